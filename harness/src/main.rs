@@ -1,0 +1,3 @@
+//! The `kubefault` command.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Test operators.
+
+fn main() {}

@@ -1,1 +1,4 @@
 //! End-to-end tests for Kubernetes operators.
+
+mod access;
+mod history;

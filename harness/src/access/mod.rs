@@ -1,0 +1,113 @@
+//! How to reach an API server, and the certificates that prove who calls.
+
+mod authority;
+
+use std::fmt;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::json;
+
+pub use authority::{Authority, CertifiedKey};
+
+/// Where an API server listens.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Endpoint {
+    /// An IP address or a DNS name, which the server's certificate names.
+    pub host: String,
+    pub port: u16,
+    /// The certificate that signed the server's, in PEM.
+    pub authority: String,
+}
+
+impl Endpoint {
+    /// `https://host:port`.
+    pub fn url(&self) -> String {
+        let Self { host, port, .. } = self;
+        if host.contains(':') { format!("https://[{host}]:{port}") } else { format!("https://{host}:{port}") }
+    }
+}
+
+/// Proof of an identity.
+#[derive(Clone)]
+pub enum Credentials {
+    Certificate(CertifiedKey),
+    Token(String),
+}
+
+impl fmt::Debug for Credentials {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Credentials")
+    }
+}
+
+/// All that a client needs.
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub endpoint: Endpoint,
+    pub credentials: Credentials,
+    /// The client's default namespace.
+    pub namespace: String,
+}
+
+/// Why credentials or a client could not be made.
+#[derive(Debug, thiserror::Error)]
+pub enum AccessError {
+    #[error("cannot make a certificate: {0}")]
+    Certificate(#[from] rcgen::Error),
+    #[error("cannot make a Kubernetes client: {0}")]
+    Kubeconfig(#[from] kube::config::KubeconfigError),
+    #[error("cannot make a Kubernetes client: {0}")]
+    Client(#[from] Box<kube::Error>),
+}
+
+impl Access {
+    /// The text of a kubeconfig file. It holds the credentials.
+    pub fn kubeconfig(&self) -> String {
+        let encode = |pem: &str| BASE64_STANDARD.encode(pem);
+        let user = match &self.credentials {
+            Credentials::Certificate(CertifiedKey { certificate, key }) => {
+                json!({"client-certificate-data": encode(certificate), "client-key-data": encode(key)})
+            }
+            Credentials::Token(token) => json!({"token": token}),
+        };
+        let cluster =
+            json!({"server": self.endpoint.url(), "certificate-authority-data": encode(&self.endpoint.authority)});
+        let name = "kubefault";
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": name,
+            "clusters": [{"name": name, "cluster": cluster}],
+            "users": [{"name": name, "user": user}],
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": self.namespace}}],
+        });
+        format!("{kubeconfig:#}\n")
+    }
+
+    /// kube's default configuration for this access, except that no `HTTPS_PROXY` applies.
+    pub async fn config(&self) -> Result<kube::Config, AccessError> {
+        let kubeconfig = Kubeconfig::from_yaml(&self.kubeconfig())?;
+        let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+        config.proxy_url = None;
+        Ok(config)
+    }
+
+    /// A client for the harness's own requests. It does not retry by itself, which would hide an outage.
+    pub async fn client(&self) -> Result<kube::Client, AccessError> {
+        let mut config = self.config().await?;
+        config.default_retry = false;
+        client_from(config)
+    }
+}
+
+/// A client for `config`.
+pub fn client_from(config: kube::Config) -> Result<kube::Client, AccessError> {
+    choose_tls_provider();
+    Ok(kube::Client::try_from(config).map_err(Box::new)?)
+}
+
+/// rustls panics when a program links two providers and chose neither. A choice already made stands.
+pub fn choose_tls_provider() {
+    let _already_chosen = rustls::crypto::ring::default_provider().install_default();
+}

@@ -1,0 +1,60 @@
+//! Keeps credentials and Secret data out of text that is stored.
+
+use std::{borrow::Cow, sync::LazyLock};
+
+use regex::Regex;
+
+/// What stands in the place of a secret.
+pub const REDACTED: &str = "[redacted]";
+
+/// A shorter value, such as `true`, would blank out innocent text and give nothing away.
+const SHORTEST_SECRET: usize = 6;
+
+/// JSON web tokens, and private keys in PEM on one line or in base64.
+static CREDENTIALS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let key = r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*|LS0tLS1CRUdJTiB(?:QUkl|SU0Eg|FQyBQ)[A-Za-z0-9+/=]+";
+    Regex::new(&format!(r"eyJ[A-Za-z0-9_-]{{8,}}\.eyJ[A-Za-z0-9_-]+\.[A-Za-z0-9_-]*|{key}")).ok()
+});
+
+/// Replaces known secrets, and anything shaped like a token or a key.
+#[derive(Debug, Default)]
+pub struct Redactor {
+    /// Longest first, so that no secret hides only a part of another.
+    secrets: Vec<String>,
+}
+
+impl Redactor {
+    /// Hides `secret` from now on, line by line, since logs arrive so.
+    pub fn learn(&mut self, secret: &str) {
+        for line in secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_SECRET) {
+            let order = |known: &String| (line.len(), line).cmp(&(known.len(), known));
+            if let Err(place) = self.secrets.binary_search_by(order) {
+                self.secrets.insert(place, line.to_owned());
+            }
+        }
+    }
+
+    /// `text` without secrets.
+    pub fn clean<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut text = CREDENTIALS.as_ref().map_or(Cow::Borrowed(text), |shapes| shapes.replace_all(text, REDACTED));
+        for secret in &self.secrets {
+            if text.contains(secret) {
+                text = text.replace(secret, REDACTED).into();
+            }
+        }
+        text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hides_known_values_and_tokens_but_not_short_words() {
+        let mut redactor = Redactor::default();
+        ["hunter2", "hunter2-and-more", "true"].into_iter().for_each(|secret| redactor.learn(secret));
+        let line = "true hunter2-and-more hunter2 Bearer eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJ4In0.c2ln end";
+        assert_eq!(redactor.clean(line), "true [redacted] [redacted] Bearer [redacted] end");
+    }
+}

@@ -1,0 +1,80 @@
+//! The history file: one JSON event a line.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Write},
+    path::{Path, PathBuf},
+};
+
+use super::{Event, History};
+
+/// The version of the history file, and of the JSON results.
+pub const FORMAT: u32 = 1;
+
+/// The history's name in a run's folder.
+pub const HISTORY_FILE: &str = "history.jsonl";
+
+/// Why a history could not be stored or read.
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot write {path}: {source}; free some space, or choose another folder with --out")]
+    Write { path: PathBuf, source: io::Error },
+    #[error("cannot read {path}: {source}")]
+    Read { path: PathBuf, source: io::Error },
+    #[error("{path}:{line}: not a line of a kubefault history: {reason}")]
+    Damaged { path: PathBuf, line: usize, reason: String },
+    #[error("{path} has format {found}, and this kubefault reads up to {FORMAT}; upgrade kubefault")]
+    Newer { path: PathBuf, found: u32 },
+}
+
+/// Appends events. Each goes to the kernel at once, so a killed run loses at most part of a line.
+#[derive(Debug)]
+pub(super) struct Writer {
+    path: PathBuf,
+    file: File,
+    line: Vec<u8>,
+}
+
+impl Writer {
+    pub fn create(path: &Path) -> Result<Self, StoreError> {
+        let file = File::create(path).map_err(|source| StoreError::Write { path: path.into(), source })?;
+        Ok(Self { path: path.into(), file, line: Vec::new() })
+    }
+
+    pub fn append(&mut self, event: &Event) -> Result<(), StoreError> {
+        self.line.clear();
+        let encoded = serde_json::to_writer(&mut self.line, event).map_err(io::Error::from);
+        self.line.push(b'\n');
+        encoded
+            .and_then(|()| self.file.write_all(&self.line))
+            .map_err(|source| StoreError::Write { path: self.path.clone(), source })
+    }
+}
+
+/// Reads a history file. A last line that was cut short is left out.
+pub fn load(path: &Path) -> Result<History, StoreError> {
+    let unreadable = |source| StoreError::Read { path: path.into(), source };
+    let damaged = |line, reason: String| StoreError::Damaged { path: path.into(), line, reason };
+    let mut reader = BufReader::new(File::open(path).map_err(unreadable)?);
+    let mut history = History::default();
+    let mut text = Vec::new();
+    for line in 1.. {
+        text.clear();
+        if reader.read_until(b'\n', &mut text).map_err(unreadable)? == 0 {
+            break;
+        }
+        let json = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+        match serde_json::from_slice(json) {
+            Ok(Event::Header(header)) if header.format > FORMAT => {
+                return Err(StoreError::Newer { path: path.into(), found: header.format });
+            }
+            Ok(event) => history.push(event),
+            Err(_) if !text.ends_with(b"\n") || json.trim_ascii().is_empty() => {}
+            Err(error) => return Err(damaged(line, error.to_string())),
+        }
+    }
+    if history.header.format == 0 {
+        return Err(damaged(1, "it has no header".into()));
+    }
+    Ok(history)
+}

@@ -29,7 +29,12 @@ cached() {
   echo "$folder"
 }
 
-# Prints the path of a Kubernetes binary (NAME or NAME@VERSION), fetching it if need be.
-tool() {
-  cargo run --quiet --manifest-path "$repo/Cargo.toml" --bin kubefault -- tools path "$1"
+# Runs this checkout's kubefault, building it if there is none.
+kubefault() {
+  local binary=${CARGO_TARGET_DIR:-$repo/target}/debug/kubefault
+  [ -x "$binary" ] || cargo build --quiet --workspace --manifest-path "$repo/Cargo.toml"
+  "$binary" "$@"
 }
+
+# Prints the path of a Kubernetes binary (NAME or NAME@VERSION), fetching it if need be.
+tool() { kubefault tools path "$1"; }

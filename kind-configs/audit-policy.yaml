@@ -1,0 +1,6 @@
+# Every request, without bodies: those would hold Secrets and tokens.
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+  - level: Metadata

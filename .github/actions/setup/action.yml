@@ -1,0 +1,20 @@
+name: Set up
+description: Installs Rust, and restores the dependencies and the Kubernetes binaries of earlier runs.
+inputs:
+  binaries:
+    description: Tells apart jobs that fetch different binaries.
+    default: default
+runs:
+  using: composite
+  steps:
+    - run: rustup toolchain install stable --profile default --no-self-update
+      shell: bash
+    - uses: Swatinem/rust-cache@v2
+      with:
+        shared-key: workspace
+    - uses: actions/cache@v4
+      with:
+        path: |
+          ~/.cache/kubefault
+          ~/.cache/kubefault-ci
+        key: binaries-${{ runner.os }}-${{ inputs.binaries }}-${{ hashFiles('harness/src/tools/pins.sha256', 'ci/lint') }}

@@ -1,0 +1,53 @@
+name: Nightly
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  suites:
+    name: ${{ matrix.provider }} ${{ matrix.kubernetes }} (${{ matrix.shard }}/3)
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    strategy:
+      fail-fast: false
+      matrix:
+        provider: [local, kind]
+        kubernetes: ["1.31", "1.32", "1.33", "1.34"]
+        shard: [1, 2, 3]
+    env:
+      KUBEFAULT_PROVIDER: ${{ matrix.provider }}
+      KUBEFAULT_KUBERNETES: ${{ matrix.kubernetes }}
+      KUBEFAULT_SHARD: ${{ matrix.shard }}/3
+      KUBEFAULT_OUT: ${{ github.workspace }}/kubefault-out
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+        with:
+          binaries: ${{ matrix.provider }}-${{ matrix.kubernetes }}
+      - run: ci/nightly
+      - if: ${{ !cancelled() }}
+        run: ci/summary "$KUBEFAULT_OUT" >>"$GITHUB_STEP_SUMMARY"
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: reports-${{ matrix.provider }}-${{ matrix.kubernetes }}-${{ matrix.shard }}
+          path: kubefault-out
+          retention-days: 14
+
+  engine:
+    name: Providers, images and charts
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - run: ci/kind --tests

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # A kind node image built from packages, for machines that reach no image registry.
 # Needs common.sh, debian.sh and image.sh.
+# shellcheck disable=SC2154 # They set repo and debian_keyring.
 
 # Debian 12, because Debian 13's systemd refuses hosts with cgroup v1.
 fill_node_system() {

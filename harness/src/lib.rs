@@ -3,3 +3,4 @@
 mod access;
 mod history;
 mod process;
+mod tools;

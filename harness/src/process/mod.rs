@@ -13,7 +13,8 @@ mod port;
 mod procfs;
 mod pump;
 mod scratch;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests;
 mod tree;
 mod usage;

@@ -14,6 +14,7 @@ use url::{Host, Url};
 use super::digest::checksum_of;
 use super::error::ToolError;
 use super::source::{Artifact, Checksum};
+use crate::access::choose_tls_provider;
 
 const MAX_TEXT_BYTES: u64 = 1 << 20;
 const MAX_FILE_BYTES: u64 = 1 << 30;
@@ -96,8 +97,7 @@ impl Request<'_> {
     }
 
     async fn send(&self) -> Result<Response, ToolError> {
-        // Fails only if the program has chosen a provider already.
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        choose_tls_provider();
         let mut client = Client::builder()
             .user_agent(concat!("kubefault/", env!("CARGO_PKG_VERSION")))
             .https_only(self.url.starts_with("https:"))

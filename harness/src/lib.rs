@@ -3,4 +3,7 @@
 mod access;
 mod history;
 mod process;
+mod scenario;
+#[cfg(test)]
+mod testing;
 mod tools;

@@ -108,6 +108,7 @@ pub fn client_from(config: kube::Config) -> Result<kube::Client, AccessError> {
 }
 
 /// rustls panics when a program links two providers and chose neither. A choice already made stands.
+#[allow(deprecated, reason = "kube is built on ring, and a second provider would need a C toolchain")]
 pub fn choose_tls_provider() {
     let _already_chosen = rustls::crypto::ring::default_provider().install_default();
 }

@@ -1,0 +1,338 @@
+//! Checks, as a scenario states them.
+
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    Filter, NamespacedName, Object, Patterns, Quantity, Rate, Size, Span, Target, error::Mistake, filter::with_filter,
+    shapes::scalar,
+};
+use crate::history::{LockKind, Verb};
+
+/// One check.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Check {
+    /// How many requests, and how fast.
+    Requests(RequestsCheck),
+    /// Writes that changed nothing.
+    NoopWrites(NoopWritesCheck),
+    /// Whether lists arrive whole, and how large and slow they are.
+    Lists(ListsCheck),
+    /// The gaps between failing requests grow.
+    Backoff(BackoffCheck),
+    /// Who holds a leader-election lock, and how steadily.
+    Lease(LeaseCheck),
+    /// What a ResourceQuota reports as used.
+    Quota(QuotaCheck),
+    /// An object exists and has these fields. Lists match as unordered subsets.
+    Object(Object),
+    /// No such object exists.
+    Absent(Object),
+    /// Whether an operator runs, and what it uses.
+    Process(ProcessCheck),
+    /// What an operator printed.
+    Log(LogCheck),
+}
+
+with_filter! {
+    /// A filter, and limits on the requests that it selects.
+    pub struct RequestsCheck {
+        /// At least this many.
+        pub min: Option<u64>,
+        /// At most this many.
+        pub max: Option<u64>,
+        /// At most this rate, averaged over the window.
+        pub max_rate: Option<Rate>,
+        /// Applies the limits to each object by itself.
+        pub per_object: bool,
+    }
+}
+
+with_filter! {
+    /// A filter, and a limit on the writes among its requests that changed nothing.
+    pub struct NoopWritesCheck {
+        /// At most this many. The default is 0.
+        pub max: u64,
+        /// Also counts writes that moved only timestamps.
+        pub ignore_timestamps: bool,
+    }
+}
+
+with_filter! {
+    /// A filter, and limits on the lists that it selects.
+    pub struct ListsCheck {
+        /// At least this many arrived whole, with every page.
+        pub min_complete: Option<u64>,
+        /// At most this many failed.
+        pub max_failed: Option<u64>,
+        /// No list is larger, over all its pages, as sent.
+        pub max_bytes: Option<Size>,
+        /// No list takes longer, over all its pages.
+        pub max_duration: Option<Span>,
+    }
+}
+
+with_filter! {
+    /// A filter. The gaps between its failing requests must grow.
+    pub struct BackoffCheck {}
+}
+
+macro_rules! filter_of {
+    ($($check:ty),*) => {$(
+        impl $check {
+            /// The keys that select requests.
+            pub fn filter(&self) -> Filter {
+                let Self { client, verb, group, resource, subresource, namespace, name, code, .. } = self.clone();
+                Filter { client, verb, group, resource, subresource, namespace, name, code }
+            }
+        }
+    )*};
+}
+filter_of!(RequestsCheck, NoopWritesCheck, ListsCheck, BackoffCheck);
+
+/// A lock, and what must hold of it.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct LeaseCheck {
+    /// The lock object.
+    pub lock: NamespacedName,
+    /// What kind of object the lock is.
+    #[serde(default)]
+    pub lock_kind: LockKind,
+    /// The operator, or the replica, that holds it and is alive.
+    pub held_by: Option<Target>,
+    /// At most this many changes of holder.
+    pub max_transitions: Option<u64>,
+    /// The longest time without a renewal.
+    pub max_renew_gap: Option<Span>,
+    /// No replica of the contending operators writes while it does not hold the lock.
+    #[serde(default)]
+    pub only_leader_writes: bool,
+}
+
+/// A ResourceQuota, and the use that it must report.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct QuotaCheck {
+    /// The ResourceQuota.
+    pub name: NamespacedName,
+    /// A key of `spec.hard`, as in `count/configmaps`.
+    pub resource: String,
+    /// What `status.used` must say.
+    pub used: QuotaUse,
+}
+
+/// What a quota must report.
+#[derive(Clone, Debug, PartialEq)]
+pub enum QuotaUse {
+    /// The number of objects that really exist.
+    Actual,
+    Exactly(Quantity),
+}
+
+impl FromStr for QuotaUse {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text == "actual" {
+            return Ok(Self::Actual);
+        }
+        text.parse().map(Self::Exactly).map_err(|wrong| format!("{wrong}, nor `actual`"))
+    }
+}
+
+scalar!(QuotaUse, "A quantity, or `actual`: the number of objects that really exist");
+
+/// An operator, and what must hold of its processes.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct ProcessCheck {
+    /// An operator, one of its replicas, or a component.
+    pub operator: Target,
+    /// All of its replicas run; or none does.
+    pub running: Option<bool>,
+    /// At most this many exits that no step or fault caused.
+    pub max_restarts: Option<u64>,
+    /// The most resident memory of any replica, with its children.
+    pub max_memory: Option<Size>,
+    /// The most cores that any replica uses, averaged over the window.
+    pub max_cpu: Option<Cores>,
+}
+
+/// An amount of CPU.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cores(pub f64);
+
+impl FromStr for Cores {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let cores = text.parse::<Quantity>().ok().map(|cores| cores.approximate()).filter(|cores| *cores >= 0.0);
+        cores.map(Self).ok_or_else(|| format!("`{text}` is not a number of cores, such as 0.5 or 250m"))
+    }
+}
+
+scalar!(Cores, "Cores, such as 0.5 or 250m");
+
+/// An operator, and what it must or must not print.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LogCheck {
+    /// An operator, or one of its replicas.
+    pub operator: Target,
+    /// Some line matches this.
+    pub matches: Option<LinePattern>,
+    /// No line matches this.
+    pub lacks: Option<LinePattern>,
+}
+
+/// A regular expression, searched for in each line.
+#[derive(Clone, Debug)]
+pub struct LinePattern(pub regex::Regex);
+
+impl FromStr for LinePattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        regex::Regex::new(text).map(Self).map_err(|error| {
+            let error = error.to_string();
+            format!("`{text}` is not a regular expression: {}", error.rsplit("error: ").next().unwrap_or_default())
+        })
+    }
+}
+
+scalar!(LinePattern, "A regular expression");
+
+impl Check {
+    /// The check's filter, if it selects requests.
+    pub fn filter(&self) -> Option<Filter> {
+        match self {
+            Self::Requests(check) => Some(check.filter()),
+            Self::NoopWrites(check) => Some(check.filter()),
+            Self::Lists(check) => Some(check.filter()),
+            Self::Backoff(check) => Some(check.filter()),
+            _ => None,
+        }
+    }
+
+    /// The check's key in a scenario.
+    pub fn key(&self) -> &'static str {
+        match self {
+            Self::Requests(_) => "requests",
+            Self::NoopWrites(_) => "noopWrites",
+            Self::Lists(_) => "lists",
+            Self::Backoff(_) => "backoff",
+            Self::Lease(_) => "lease",
+            Self::Quota(_) => "quota",
+            Self::Object(_) => "object",
+            Self::Absent(_) => "absent",
+            Self::Process(_) => "process",
+            Self::Log(_) => "log",
+        }
+    }
+
+    /// The first of its keys that says what must not happen, and so holds of an empty window.
+    pub fn ceiling(&self) -> Option<&'static str> {
+        self.conditions().into_iter().find_map(|(key, given)| (given && !is_floor(key)).then_some(key))
+    }
+
+    /// Each key that states a condition, and whether it is given.
+    fn conditions(&self) -> Vec<(&'static str, bool)> {
+        match self {
+            Self::Requests(check) => {
+                vec![("min", check.min.is_some()), ("max", check.max.is_some()), ("maxRate", check.max_rate.is_some())]
+            }
+            Self::Lists(check) => vec![
+                ("minComplete", check.min_complete.is_some()),
+                ("maxFailed", check.max_failed.is_some()),
+                ("maxBytes", check.max_bytes.is_some()),
+                ("maxDuration", check.max_duration.is_some()),
+            ],
+            Self::Lease(check) => vec![
+                ("heldBy", check.held_by.is_some()),
+                ("maxTransitions", check.max_transitions.is_some()),
+                ("maxRenewGap", check.max_renew_gap.is_some()),
+                ("onlyLeaderWrites", check.only_leader_writes),
+            ],
+            Self::Process(check) => vec![
+                ("running", check.running.is_some()),
+                ("maxRestarts", check.max_restarts.is_some()),
+                ("maxMemory", check.max_memory.is_some()),
+                ("maxCpu", check.max_cpu.is_some()),
+            ],
+            Self::Log(check) => vec![("matches", check.matches.is_some()), ("lacks", check.lacks.is_some())],
+            Self::NoopWrites(_) | Self::Backoff(_) | Self::Quota(_) | Self::Object(_) | Self::Absent(_) => {
+                vec![(self.key(), true)]
+            }
+        }
+    }
+
+    /// Refuses a check that could not fail, or could not pass.
+    pub fn validate(&self) -> Result<(), Mistake> {
+        let filter = self.filter().unwrap_or_default();
+        filter.validate().map_err(|mistake| mistake.under(self.key()))?;
+        let allows = |verb| {
+            let request = crate::history::Request { verb, ..Default::default() };
+            Filter { verb: filter.verb.clone(), ..Filter::default() }.selects(&request)
+        };
+        let conditions = self.conditions();
+        let message = match self {
+            _ if !conditions.iter().any(|(_, given)| *given) => {
+                let keys: Vec<_> = conditions.iter().map(|(key, _)| *key).collect();
+                format!("this check could not fail; give at least one of: {}", keys.join(", "))
+            }
+            Self::Requests(RequestsCheck { min: Some(0), .. })
+            | Self::Lists(ListsCheck { min_complete: Some(0), .. })
+                if self.ceiling().is_none() =>
+            {
+                "a minimum of 0 could not fail; to forbid requests, use `max: 0`".into()
+            }
+            Self::Requests(RequestsCheck { min: Some(min), max: Some(max), .. }) if min > max => {
+                format!("`min` ({min}) is above `max` ({max})")
+            }
+            Self::NoopWrites(_) if !allows(Verb::Update) && !allows(Verb::Patch) => {
+                "only an update or a patch can be a no-op; change `verb`, or leave it out".into()
+            }
+            Self::Lists(_) if !allows(Verb::List) && !allows(Verb::Watch) => {
+                "`verb` selects no list; leave it out".into()
+            }
+            Self::Quota(QuotaCheck { used: QuotaUse::Actual, resource, .. })
+                if counted_resource(resource).is_none() =>
+            {
+                format!("`{resource}` is not a count of objects, so give `used` as a quantity")
+            }
+            _ => return Ok(()),
+        };
+        Err(Mistake::new(message).under(self.key()))
+    }
+}
+
+fn is_floor(key: &str) -> bool {
+    matches!(key, "min" | "minComplete" | "heldBy" | "running" | "matches" | "quota" | "object" | "absent")
+}
+
+/// The plural that a quota key counts, and its group if the key tells. `None` for amounts such as `requests.cpu`.
+pub fn counted_resource(key: &str) -> Option<(&str, Option<&str>)> {
+    const CORE: [&str; 7] = [
+        "configmaps",
+        "persistentvolumeclaims",
+        "pods",
+        "replicationcontrollers",
+        "resourcequotas",
+        "secrets",
+        "services",
+    ];
+    match key.split_once('/') {
+        Some(("count", counted)) => {
+            Some(counted.split_once('.').map_or((counted, Some("")), |(plural, group)| (plural, Some(group))))
+        }
+        Some((domain, _)) if domain.starts_with("requests.") || domain.starts_with("limits.") => None,
+        Some((domain, _)) if domain.ends_with(".storage.k8s.io") => None,
+        // As in OpenShift's `openshift.io/imagestreams`.
+        Some((_, plural)) => Some((plural, None)),
+        None => CORE.contains(&key).then_some((key, Some(""))),
+    }
+}

@@ -1,0 +1,187 @@
+//! A scenario as it was written, before its vars are settled.
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{
+    ClusterSpec, OperatorSpec, ScenarioError, StepSpec, decode,
+    error::{Mistake, Place},
+    yaml::{self, Lines},
+};
+
+/// Values by name, for `$(name)`.
+pub type Vars = IndexMap<String, Value>;
+
+/// A test: a cluster, operators, steps and checks. Load one from YAML, or build it in code.
+#[derive(Clone)]
+pub struct Scenario {
+    pub(super) value: Value,
+    pub(super) origin: Arc<Origin>,
+}
+
+/// Its inline objects may be Secrets.
+impl fmt::Debug for Scenario {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scenario").field("name", &self.name()).field("file", &self.origin.file).finish()
+    }
+}
+
+/// Where a document came from.
+#[derive(Debug, Default)]
+pub struct Origin {
+    pub file: Option<PathBuf>,
+    pub lines: Lines,
+}
+
+impl Origin {
+    /// The line of `place`, or of the nearest value around it.
+    pub fn line(&self, place: &Place) -> Option<u32> {
+        (0..=place.0.len()).rev().find_map(|depth| self.lines.get(&Place(place.0[..depth].to_vec()))).copied()
+    }
+
+    /// Gives a mistake in the value at `place` its file and line.
+    pub fn locate(&self, place: &Place, mistake: Mistake) -> ScenarioError {
+        let place = Place([place.0.clone(), mistake.place.0].concat());
+        ScenarioError {
+            file: self.file.clone(),
+            line: self.line(&place),
+            place: place.to_string(),
+            message: mistake.message,
+        }
+    }
+}
+
+/// A kubefault scenario.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Document {
+    #[serde(rename = "apiVersion")]
+    _api_version: ApiVersion,
+    #[serde(rename = "kind")]
+    _kind: Kind,
+    /// The name in results and in `cargo test`.
+    pub name: String,
+    /// What must hold, in a sentence.
+    pub description: Option<String>,
+    /// Where the bug is described.
+    pub reference: Option<String>,
+    /// Labels for `--tag`. A scenario tagged `nightly` runs only when asked for.
+    #[serde(default)]
+    pub tags: Vec<String>,
+    /// Defaults for `$(name)`; `--set` overrides them.
+    #[serde(default)]
+    pub vars: Vars,
+    /// The bad and the good build, for `kubefault verify`.
+    pub verify: Option<VerifySpec>,
+    /// The cluster.
+    #[schemars(with = "Option<ClusterSpec>")]
+    pub cluster: Option<Value>,
+    /// The operators, by name. They run only once a step starts them.
+    #[serde(default)]
+    #[schemars(with = "IndexMap<String, OperatorSpec>")]
+    pub operators: IndexMap<String, Value>,
+    /// The steps, in order.
+    #[schemars(with = "Vec<StepSpec>")]
+    pub steps: Vec<Value>,
+}
+
+/// The version of the format.
+#[derive(Debug, Deserialize, JsonSchema)]
+enum ApiVersion {
+    #[serde(rename = "kubefault/v1")]
+    V1,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+enum Kind {
+    Scenario,
+}
+
+/// The two sides of a regression test.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct VerifySpec {
+    /// The vars of the bad build.
+    pub before: Vars,
+    /// The vars of the good build.
+    pub after: Vars,
+    /// Exactly these checks must fail on the bad build. If left out, any failing check will do.
+    pub fails: Vec<String>,
+}
+
+impl Scenario {
+    /// Reads a file that holds one scenario.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, ScenarioError> {
+        Self::only(&yaml::read(path.as_ref())?, Some(path.as_ref()))
+    }
+
+    /// Reads a scenario from YAML text. Its paths are relative to the current folder.
+    pub fn from_yaml(text: &str) -> Result<Self, ScenarioError> {
+        Self::only(text, None)
+    }
+
+    /// The scenario's name.
+    pub fn name(&self) -> &str {
+        self.value["name"].as_str().unwrap_or_default()
+    }
+
+    /// The file that it was read from.
+    pub(crate) fn file(&self) -> Option<&Path> {
+        self.origin.file.as_deref()
+    }
+
+    /// The top level. Cluster, operators and steps are still as written.
+    pub(crate) fn document(&self) -> Result<Document, ScenarioError> {
+        let mut value = self.value.clone();
+        // What is left when every entry under a key is commented out.
+        if let Value::Object(entries) = &mut value {
+            entries
+                .retain(|key, value| !value.is_null() || !["tags", "vars", "cluster", "operators"].contains(&&**key));
+        }
+        decode(&value).map_err(|mistake| self.origin.locate(&Place::default(), mistake))
+    }
+
+    /// The scenarios in `text`, one a document.
+    pub(super) fn all(text: &str, file: Option<&Path>) -> Result<Vec<Self>, ScenarioError> {
+        let checked = |(value, lines): (Value, Lines)| {
+            let mut scenario = Self { value, origin: Arc::new(Origin { file: file.map(Into::into), lines }) };
+            // YAML may have read the name as a number.
+            scenario.value["name"] = scenario.document()?.name.into();
+            Ok(scenario)
+        };
+        yaml::documents(text, file)?.into_iter().map(checked).collect()
+    }
+
+    fn only(text: &str, file: Option<&Path>) -> Result<Self, ScenarioError> {
+        <[Self; 1]>::try_from(Self::all(text, file)?).map(|[scenario]| scenario).map_err(|all| ScenarioError {
+            file: file.map(Into::into),
+            line: None,
+            place: String::new(),
+            message: format!("expected one scenario, found {}", all.len()),
+        })
+    }
+}
+
+/// Reads `NAME=VALUE`. The value is text, unless it is a number, a boolean, `[a list]` or `{a: mapping}`.
+pub fn parse_assignment(text: &str) -> Result<(String, Value), String> {
+    let (name, written) = text
+        .split_once('=')
+        .filter(|(name, _)| !name.is_empty())
+        .ok_or_else(|| format!("`{text}` is not NAME=VALUE"))?;
+    let value = if written.starts_with(['[', '{']) {
+        let documents = yaml::documents(written, None).map_err(|error| error.message)?;
+        documents.into_iter().next().map(|(value, _)| value)
+    } else {
+        let scalar = written.parse::<Value>().ok().filter(|value| value.is_number() || value.is_boolean());
+        scalar.filter(|value| value.to_string().as_str() == written)
+    };
+    Ok((name.into(), value.unwrap_or_else(|| written.into())))
+}

@@ -1,0 +1,44 @@
+//! Scenarios: from YAML or the builder to one validated [`Plan`].
+
+mod check;
+mod cluster;
+mod decode;
+mod discover;
+mod document;
+mod error;
+mod fault;
+mod filter;
+mod object;
+mod operator;
+mod plan;
+mod populate;
+mod quantity;
+mod shapes;
+mod step;
+mod substitute;
+#[cfg(test)]
+mod tests;
+mod units;
+mod validate;
+mod yaml;
+
+pub use check::{
+    BackoffCheck, Check, LeaseCheck, ListsCheck, LogCheck, NoopWritesCheck, ProcessCheck, QuotaCheck, QuotaUse,
+    RequestsCheck, counted_resource,
+};
+pub use cluster::{ClusterSpec, Component, Provider};
+pub use decode::decode;
+pub use discover::discover;
+pub use document::{Document, Scenario, Vars, VerifySpec, parse_assignment};
+pub use error::{ScenarioError, nearest};
+pub use fault::{Fault, FaultEffect, WatchFault};
+pub use filter::{Filter, Patterns};
+pub use object::{Loaded, Object, ObjectSource, parse_objects};
+pub use operator::{Helm, OperatorSource, OperatorSpec, RestartPolicy};
+pub use plan::{Plan, Template};
+pub use populate::{Csvs, Namespaces, Populate};
+pub use quantity::Quantity;
+pub use shapes::{Argv, NamespacedName};
+pub use step::{Action, Closes, Control, Opens, StepSpec, Target, Which, Window};
+pub use substitute::{RunName, RunValues};
+pub use units::{Rate, Size, Span, bytes};

@@ -1,0 +1,179 @@
+//! Kubernetes objects, written inline or kept in files.
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::{ScenarioError, yaml};
+
+/// A whole or partial Kubernetes object. It has at least `apiVersion` and `kind`.
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(try_from = "Value")]
+#[schemars(with = "Map<String, Value>", extend("required" = ["apiVersion", "kind"]))]
+pub struct Object(Value);
+
+impl TryFrom<Value> for Object {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        if !value.is_object() {
+            return Err("expected a Kubernetes object: a mapping with apiVersion and kind".into());
+        }
+        if let Some(key) = ["apiVersion", "kind"].iter().find(|key| value[key].as_str().is_none_or(str::is_empty)) {
+            return Err(format!("an object needs `{key}`"));
+        }
+        let metadata = &value["metadata"];
+        if !metadata.is_object() && !metadata.is_null() {
+            return Err("`metadata` must be a mapping".into());
+        }
+        match ["name", "namespace"].iter().find(|key| !metadata[key].is_string() && !metadata[key].is_null()) {
+            Some(key) => Err(format!("`metadata.{key}` must be a string; put it in quotes")),
+            None => Ok(Self(value)),
+        }
+    }
+}
+
+impl Object {
+    /// The whole of it.
+    pub fn value(&self) -> &Value {
+        &self.0
+    }
+
+    /// `apiVersion`.
+    pub fn api_version(&self) -> &str {
+        self.0["apiVersion"].as_str().unwrap_or_default()
+    }
+
+    /// `kind`.
+    pub fn kind(&self) -> &str {
+        self.0["kind"].as_str().unwrap_or_default()
+    }
+
+    /// `metadata.name`.
+    pub fn name(&self) -> Option<&str> {
+        self.0["metadata"]["name"].as_str().filter(|name| !name.is_empty())
+    }
+
+    /// `metadata.namespace`.
+    pub fn namespace(&self) -> Option<&str> {
+        self.0["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty())
+    }
+}
+
+/// As in `ConfigMap ca/bundle`.
+impl fmt::Display for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.namespace(), self.name()) {
+            (Some(namespace), Some(name)) => write!(f, "{} {namespace}/{name}", self.kind()),
+            (None, Some(name)) => write!(f, "{} {name}", self.kind()),
+            (_, None) => f.write_str(self.kind()),
+        }
+    }
+}
+
+/// It may be a Secret.
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// The path of a file, a folder or a kustomization; or an object.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged, try_from = "Value")]
+#[schemars(!try_from)]
+pub enum ObjectSource {
+    Path(PathBuf),
+    Inline(Object),
+}
+
+impl TryFrom<Value> for ObjectSource {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::String(path) if path.is_empty() => Err("the path is empty".into()),
+            Value::String(path) => Ok(Self::Path(path.into())),
+            object => object.try_into().map(Self::Inline),
+        }
+    }
+}
+
+impl fmt::Display for ObjectSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Path(path) => path.display().fmt(f),
+            Self::Inline(object) => object.fmt(f),
+        }
+    }
+}
+
+/// What a source holds.
+#[derive(Clone, Debug)]
+pub enum Loaded {
+    Object(Object),
+    /// A folder that kubectl has to render.
+    Kustomization(PathBuf),
+}
+
+/// Reads a file, or the YAML and JSON files directly in a folder, as `kubectl -f` does.
+pub(super) fn load(path: &Path) -> Result<Vec<Loaded>, ScenarioError> {
+    let is_kustomization = |name: &std::ffi::OsStr| {
+        ["kustomization.yaml", "kustomization.yml", "Kustomization"].iter().any(|known| name == *known)
+    };
+    let (folder, files) = if path.is_dir() { (Some(path), entries(path)?) } else { (path.parent(), vec![path.into()]) };
+    if let Some(folder) =
+        folder.filter(|_| files.iter().any(|file| file.is_file() && file.file_name().is_some_and(is_kustomization)))
+    {
+        return Ok(vec![Loaded::Kustomization(folder.into())]);
+    }
+    let mut objects = Vec::new();
+    for file in files.iter().filter(|file| *file == path || is_yaml_file(file)) {
+        objects.extend(parse_objects(&yaml::read(file)?, file)?);
+    }
+    if objects.is_empty() {
+        return Err(ScenarioError::in_file(path, "it holds no Kubernetes object"));
+    }
+    Ok(objects.into_iter().map(Loaded::Object).collect())
+}
+
+/// The paths in a folder, in the order of their names.
+pub(super) fn entries(folder: &Path) -> Result<Vec<PathBuf>, ScenarioError> {
+    let listed = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> =
+        listed.map_err(|error| ScenarioError::in_file(folder, format!("cannot list it: {error}")))?;
+    paths.retain(|path| !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")));
+    paths.sort();
+    Ok(paths)
+}
+
+pub(super) fn is_yaml_file(path: &Path) -> bool {
+    let known =
+        |extension: &std::ffi::OsStr| ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known));
+    path.is_file() && path.extension().is_some_and(known)
+}
+
+/// The objects in YAML or JSON `text`, with lists opened. `file` names it in errors.
+pub fn parse_objects(text: &str, file: &Path) -> Result<Vec<Object>, ScenarioError> {
+    let mut objects = Vec::new();
+    for (line, document) in yaml::manifests(text, file)? {
+        open_lists(document, &mut objects)
+            .map_err(|message| ScenarioError { line, ..ScenarioError::in_file(file, message) })?;
+    }
+    Ok(objects)
+}
+
+pub(super) fn open_lists(mut value: Value, objects: &mut Vec<Object>) -> Result<(), String> {
+    if value["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && value["items"].is_array() {
+        value = value["items"].take();
+    }
+    match value {
+        Value::Array(items) => items.into_iter().try_for_each(|item| open_lists(item, objects)),
+        object => object.try_into().map(|object| objects.push(object)),
+    }
+}

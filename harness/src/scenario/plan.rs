@@ -1,0 +1,208 @@
+//! A scenario with its vars settled, known to be valid.
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use indexmap::IndexMap;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{
+    ClusterSpec, Document, Loaded, ObjectSource, OperatorSpec, RunValues, Scenario, ScenarioError, StepSpec, Vars,
+    decode,
+    document::Origin,
+    error::{Mistake, Place, unknown},
+    object,
+    substitute::Substitution,
+    validate::Validator,
+};
+
+/// A part of a scenario as it was written. Some names in it, such as `$(kubeconfig)`, get values only in a run.
+#[derive(Clone, Debug)]
+pub struct Template {
+    pub(super) value: Value,
+    pub(super) place: Place,
+}
+
+impl Template {
+    /// The steps that a `repeat` in this step holds.
+    pub fn nested(&self, steps: &[Value]) -> Vec<Self> {
+        Self::list(steps, &self.place.join("repeat").join("steps"))
+    }
+
+    pub(super) fn list(steps: &[Value], place: &Place) -> Vec<Self> {
+        steps.iter().enumerate().map(|(index, step)| Self { value: step.clone(), place: place.join(index) }).collect()
+    }
+}
+
+/// What a run carries out.
+///
+/// `cluster`, `operators` and `previews` are decoded with stand-ins for the values that only a run knows. They serve
+/// for decisions before it starts; the run decodes each part again.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// `vars` has the overrides in it.
+    pub document: Arc<Document>,
+    pub cluster: ClusterSpec,
+    pub operators: IndexMap<String, OperatorSpec>,
+    /// The steps of the top level.
+    pub steps: Vec<Template>,
+    /// Every step, those in a `repeat` too.
+    pub previews: Vec<(Template, StepSpec)>,
+    /// The absolute folder that paths are relative to.
+    pub folder: PathBuf,
+    origin: Arc<Origin>,
+}
+
+impl Scenario {
+    /// Settles the vars, and refuses all that can be known to be wrong without a cluster.
+    pub(crate) fn plan(&self, overrides: &Vars) -> Result<Plan, ScenarioError> {
+        let mut document = self.document()?;
+        if let Some(name) = overrides.keys().find(|name| !document.vars.contains_key(*name)) {
+            let message = unknown("var", name, document.vars.keys().map(String::as_str));
+            return Err(self.origin.locate(&Place::of(&["vars"]), Mistake::new(message)));
+        }
+        document.vars.extend(overrides.clone());
+        let folder = self.file().and_then(Path::parent).filter(|folder| !folder.as_os_str().is_empty());
+        let folder = folder.unwrap_or(Path::new("."));
+        let mut plan = Plan {
+            cluster: ClusterSpec::default(),
+            operators: IndexMap::new(),
+            steps: Template::list(&document.steps, &Place::of(&["steps"])),
+            previews: Vec::new(),
+            folder: std::path::absolute(folder).map_err(|error| ScenarioError::in_file(folder, error))?,
+            document: Arc::new(document),
+            origin: self.origin.clone(),
+        };
+        Validator::new(&mut plan).scenario()?;
+        Ok(plan)
+    }
+}
+
+impl Plan {
+    /// The scenario's file, as the user named it.
+    pub fn file(&self) -> Option<&Path> {
+        self.origin.file.as_deref()
+    }
+
+    /// The line of the value that `keys` lead to from `template`.
+    pub fn line(&self, template: &Template, keys: &[&str]) -> Option<u32> {
+        self.origin.line(&Place([template.place.0.clone(), Place::of(keys).0].concat()))
+    }
+
+    /// An error in the value that `keys` lead to from the top.
+    pub fn error(&self, keys: &[&str], message: impl fmt::Display) -> ScenarioError {
+        self.origin.locate(&Place::of(keys), Mistake::new(message))
+    }
+
+    /// An error in a step.
+    pub fn step_error(&self, step: &Template, message: impl fmt::Display) -> ScenarioError {
+        self.locate(step, Mistake::new(message))
+    }
+
+    pub(super) fn locate(&self, template: &Template, mistake: Mistake) -> ScenarioError {
+        self.origin.locate(&template.place, mistake)
+    }
+
+    /// `value`, with its names substituted.
+    pub fn substitute(&self, value: &Value, values: &dyn RunValues) -> Result<Value, Mistake> {
+        Substitution::new(&self.document.vars, values).value(value)
+    }
+
+    fn decode<T: DeserializeOwned>(&self, template: &Template, values: &dyn RunValues) -> Result<T, ScenarioError> {
+        self.substitute(&template.value, values)
+            .and_then(|value| decode(&value))
+            .map_err(|wrong| self.locate(template, wrong))
+    }
+
+    /// The cluster to start.
+    pub fn decode_cluster(&self, values: &dyn RunValues) -> Result<ClusterSpec, ScenarioError> {
+        let Some(value) = self.document.cluster.clone() else { return Ok(ClusterSpec::default()) };
+        let mut cluster: ClusterSpec = self.decode(&Template { value, place: Place::of(&["cluster"]) }, values)?;
+        cluster.kind_config = cluster.kind_config.map(|path| self.folder.join(path));
+        Ok(cluster)
+    }
+
+    /// One replica's view of an operator.
+    pub fn decode_operator(&self, name: &str, values: &dyn RunValues) -> Result<OperatorSpec, ScenarioError> {
+        let value = self.document.operators.get(name).cloned().unwrap_or_default();
+        self.decode(&Template { value, place: Place::of(&["operators", name]) }, values)
+    }
+
+    /// A step, and the substituted value that it was read from.
+    pub fn decode_step(&self, step: &Template, values: &dyn RunValues) -> Result<(StepSpec, Value), ScenarioError> {
+        // These are substituted later, once for each `$(i)`.
+        const DEFERRED: [&str; 2] = ["/repeat/steps", "/populate/template"];
+        let mut value = step.value.clone();
+        let deferred = DEFERRED.map(|pointer| value.pointer_mut(pointer).map(Value::take));
+        let mut value = self.substitute(&value, values).map_err(|mistake| self.locate(step, mistake))?;
+        for (pointer, part) in DEFERRED.iter().zip(deferred) {
+            if let (Some(slot), Some(part)) = (value.pointer_mut(pointer), part) {
+                *slot = part;
+            }
+        }
+        Ok((decode(&value).map_err(|mistake| self.locate(step, mistake))?, value))
+    }
+
+    /// The objects that `sources` hold. Files are substituted only under `template`.
+    pub fn objects(
+        &self,
+        sources: &[ObjectSource],
+        template: bool,
+        values: &dyn RunValues,
+    ) -> Result<Vec<Loaded>, ScenarioError> {
+        let mut all = Vec::new();
+        for source in sources {
+            match source {
+                ObjectSource::Inline(inline) => {
+                    let mut opened = Vec::new();
+                    object::open_lists(inline.value().clone(), &mut opened).map_err(|wrong| self.error(&[], wrong))?;
+                    all.extend(opened.into_iter().map(Loaded::Object));
+                }
+                ObjectSource::Path(path) => {
+                    let path = self.folder.join(path);
+                    for loaded in object::load(&path)? {
+                        all.push(match loaded {
+                            Loaded::Object(object) if template => {
+                                let object = self.substitute(object.value(), values).and_then(|value| decode(&value));
+                                Loaded::Object(object.map_err(|wrong| {
+                                    ScenarioError::in_file(&path, format!("{}: {wrong}", wrong.place))
+                                })?)
+                            }
+                            as_it_is => as_it_is,
+                        });
+                    }
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    /// The object that a `populate` copies, and whether to [`substitute`](Self::substitute) each copy.
+    pub fn blueprint(&self, written: &Value, template: bool, values: &dyn RunValues) -> Result<(Value, bool), Mistake> {
+        let source = decode(&self.substitute(written, values)?)?;
+        if let ObjectSource::Inline(_) = source {
+            return Ok((written.clone(), true));
+        }
+        match &self.objects(&[source], false, values).map_err(Mistake::new)?[..] {
+            [Loaded::Object(object)] => {
+                if template {
+                    self.substitute(object.value(), values)?;
+                }
+                Ok((object.value().clone(), template))
+            }
+            _ => Err(Mistake::new("the template must be exactly one object")),
+        }
+    }
+
+    /// Validates a step that a program adds after `previews`, and makes it known to later ones.
+    pub fn append(&mut self, step: Value) -> Result<Template, ScenarioError> {
+        let step = Template { value: step, place: Place::of(&["steps"]).join(self.steps.len()) };
+        Validator::new(self).steps(std::slice::from_ref(&step))?;
+        self.steps.push(step.clone());
+        Ok(step)
+    }
+}

@@ -1,0 +1,320 @@
+//! Steps, and the windows in which checks are judged.
+
+use std::{fmt, str::FromStr, time::Duration};
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{
+    Argv, Check, Fault, Object, ObjectSource, Populate, Span,
+    shapes::{OneOrMany, exactly_one, scalar},
+};
+use crate::history::{Replica, seconds};
+
+const DEFAULT_WITHIN: Duration = Duration::from_secs(30);
+const DEFAULT_RUN_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// One step.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "WrittenStep")]
+#[schemars(with = "WrittenStep")]
+pub struct StepSpec {
+    pub name: Option<String>,
+    /// Whether the files that it names are substituted.
+    pub template: bool,
+    pub action: Action,
+}
+
+/// What a step does.
+#[derive(Clone, Debug)]
+pub enum Action {
+    Apply(Vec<ObjectSource>),
+    Patch {
+        object: Object,
+        status: bool,
+    },
+    Delete(Vec<ObjectSource>),
+    Populate(Populate),
+    Control(Control, Target),
+    Inject(Box<Fault>),
+    /// The name of the step that injected it.
+    Clear(String),
+    Run {
+        argv: Argv,
+        timeout: Duration,
+    },
+    Sleep(Duration),
+    /// The steps are as the scenario wrote them, since `$(i)` differs in each round.
+    Repeat {
+        times: u32,
+        steps: Vec<Value>,
+    },
+    Wait(Box<Check>, Window),
+    Expect(IndexMap<String, Check>, Window),
+}
+
+/// What is done to a process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Control {
+    Start,
+    Stop,
+    Kill,
+    Restart,
+    Pause,
+    Resume,
+}
+
+impl fmt::Display for Control {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// A component, an operator, or one of an operator's replicas.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub name: String,
+    pub which: Which,
+}
+
+/// Which replicas.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Which {
+    All,
+    Index(u16),
+    Leader,
+}
+
+impl Target {
+    /// Whether it names `replica`. Only steps may say `NAME/leader`, and they find the replica first.
+    pub fn covers(&self, replica: &Replica) -> bool {
+        *replica.name == *self.name && (self.which == Which::All || self.which == Which::Index(replica.index))
+    }
+}
+
+impl FromStr for Target {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let wrong = |_| format!("`{text}` is not NAME, NAME/0 or NAME/leader");
+        let (name, which) = match text.split_once('/') {
+            None => (text, Which::All),
+            Some((name, "leader")) => (name, Which::Leader),
+            Some((name, index)) => (name, Which::Index(index.parse().map_err(wrong)?)),
+        };
+        Ok(Self { name: name.into(), which })
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.which {
+            Which::All => f.write_str(&self.name),
+            Which::Index(index) => write!(f, "{}/{index}", self.name),
+            Which::Leader => write!(f, "{}/leader", self.name),
+        }
+    }
+}
+
+scalar!(Target, "A component, an operator, NAME/0 or NAME/leader");
+
+/// The time that a `wait` or an `expect` looks at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Window {
+    pub opens: Opens,
+    pub closes: Closes,
+}
+
+/// When a window opens.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Opens {
+    /// With its own step; for a `wait`, with the run.
+    ByDefault,
+    Since(String),
+    After(String),
+}
+
+/// When a window closes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Closes {
+    For(Duration),
+    Within(Duration),
+    Now,
+}
+
+/// Steps to take several times.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Repeat {
+    /// How many rounds. `$(i)` counts them from 0.
+    times: u32,
+    /// The steps of each round.
+    #[schemars(with = "Vec<StepSpec>")]
+    steps: Vec<Value>,
+}
+
+/// A step: one action, and optionally a name.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct WrittenStep {
+    /// A name for `since`, `after`, `clear` and `$(steps.NAME.PATH)`.
+    name: Option<String>,
+    /// Applies objects, server-side: a path, an object, or a list of them.
+    apply: Option<OneOrMany<ObjectSource>>,
+    /// Patches an object with this partial one, as a JSON merge patch.
+    patch: Option<Object>,
+    /// Like `patch`, on the status subresource.
+    patch_status: Option<Object>,
+    /// Deletes objects: a path, an object, or a list of them.
+    delete: Option<OneOrMany<ObjectSource>>,
+    /// Creates many objects, fast.
+    populate: Option<Populate>,
+    /// Starts it. For a component, the step ends when it serves.
+    start: Option<Target>,
+    /// Sends it SIGTERM, and waits for it to end.
+    stop: Option<Target>,
+    /// Sends it SIGKILL.
+    kill: Option<Target>,
+    /// Stops it, then starts it.
+    restart: Option<Target>,
+    /// Sends it SIGSTOP.
+    pause: Option<Target>,
+    /// Sends it SIGCONT.
+    resume: Option<Target>,
+    /// Adds an API fault.
+    inject: Option<Fault>,
+    /// Removes the fault that the step of this name added.
+    clear: Option<String>,
+    /// Runs a command with an admin KUBECONFIG.
+    run: Option<Argv>,
+    /// Waits this long.
+    sleep: Option<Span>,
+    /// Repeats steps.
+    repeat: Option<Repeat>,
+    /// Waits for one check to hold, as a precondition.
+    wait: Option<Check>,
+    /// Named checks. One that fails is recorded, and the scenario goes on.
+    expect: Option<IndexMap<String, Check>>,
+    /// The checks must hold until this long after the window opened.
+    r#for: Option<Span>,
+    /// The checks must become true by this long after the window opened. For `run`, its time limit.
+    within: Option<Span>,
+    /// Opens the window when the step of this name began.
+    since: Option<String>,
+    /// Opens the window when the step of this name ended.
+    after: Option<String>,
+    /// Substitutes `$(name)` in the files that this step names.
+    template: bool,
+}
+
+impl WrittenStep {
+    fn window(&self) -> Result<Window, &'static str> {
+        let opens = match (self.since.clone(), self.after.clone()) {
+            (None, None) => Opens::ByDefault,
+            (Some(step), None) => Opens::Since(step),
+            (None, Some(step)) => Opens::After(step),
+            (Some(_), Some(_)) => return Err("give `since` or `after`, not both"),
+        };
+        let closes = match (self.r#for, self.within) {
+            (Some(_), Some(_)) => return Err("give `for` or `within`, not both"),
+            (Some(_), None) if self.expect.is_none() => return Err("`for` goes with `expect`"),
+            (Some(Span(Duration::ZERO)), None) => return Err("`for: 0s` would see nothing"),
+            (Some(span), None) => Closes::For(span.0),
+            (None, Some(span)) => Closes::Within(span.0),
+            (None, None) if opens == Opens::ByDefault || self.wait.is_some() => Closes::Within(DEFAULT_WITHIN),
+            (None, None) => Closes::Now,
+        };
+        let judges = self.wait.is_some() || self.expect.is_some();
+        if !judges && (opens != Opens::ByDefault || self.within.is_some() && self.run.is_none()) {
+            return Err("`within`, `since` and `after` go with `wait` or `expect`");
+        }
+        Ok(Window { opens, closes })
+    }
+}
+
+impl TryFrom<WrittenStep> for StepSpec {
+    type Error = String;
+
+    fn try_from(step: WrittenStep) -> Result<Self, String> {
+        let window = step.window()?;
+        let timeout = step.within.map_or(DEFAULT_RUN_TIMEOUT, |span| span.0);
+        let control = |control, target: Option<Target>| target.map(|target| Action::Control(control, target));
+        let action = exactly_one(
+            "action",
+            [
+                ("apply", step.apply.map(|sources| Action::Apply(sources.items))),
+                ("patch", step.patch.map(|object| Action::Patch { object, status: false })),
+                ("patchStatus", step.patch_status.map(|object| Action::Patch { object, status: true })),
+                ("delete", step.delete.map(|sources| Action::Delete(sources.items))),
+                ("populate", step.populate.map(Action::Populate)),
+                ("start", control(Control::Start, step.start)),
+                ("stop", control(Control::Stop, step.stop)),
+                ("kill", control(Control::Kill, step.kill)),
+                ("restart", control(Control::Restart, step.restart)),
+                ("pause", control(Control::Pause, step.pause)),
+                ("resume", control(Control::Resume, step.resume)),
+                ("inject", step.inject.map(|fault| Action::Inject(fault.into()))),
+                ("clear", step.clear.map(Action::Clear)),
+                ("run", step.run.map(|argv| Action::Run { argv, timeout })),
+                ("sleep", step.sleep.map(|span| Action::Sleep(span.0))),
+                ("repeat", step.repeat.map(|Repeat { times, steps }| Action::Repeat { times, steps })),
+                ("wait", step.wait.map(|check| Action::Wait(check.into(), window.clone()))),
+                ("expect", step.expect.map(|checks| Action::Expect(checks, window))),
+            ],
+        )?;
+        Ok(Self { name: step.name, template: step.template, action })
+    }
+}
+
+impl Action {
+    /// The checks that it judges.
+    pub fn checks(&self) -> Vec<&Check> {
+        match self {
+            Self::Wait(check, _) => vec![check],
+            Self::Expect(checks, _) => checks.values().collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// A short label, as in `stop apiserver`.
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let listed = |sources: &[ObjectSource]| match sources {
+            [] => "nothing".into(),
+            [only] => only.to_string(),
+            [first, rest @ ..] => format!("{first} and {} more", rest.len()),
+        };
+        match self {
+            Self::Apply(sources) => write!(f, "apply {}", listed(sources)),
+            Self::Patch { object, status: false } => write!(f, "patch {object}"),
+            Self::Patch { object, status: true } => write!(f, "patchStatus {object}"),
+            Self::Delete(sources) => write!(f, "delete {}", listed(sources)),
+            Self::Populate(Populate::Csvs(csvs)) => write!(f, "populate {} CSVs", csvs.count),
+            Self::Populate(Populate::Template { count, .. }) => write!(f, "populate {count} objects"),
+            Self::Control(control, target) => write!(f, "{control} {target}"),
+            Self::Inject(fault) => write!(f, "inject {fault}"),
+            Self::Clear(step) => write!(f, "clear {step}"),
+            Self::Run { argv, .. } => write!(f, "run {:.80}", argv.0.join(" ").replace('\n', " ")),
+            Self::Sleep(duration) => write!(f, "sleep {}", seconds(*duration)),
+            Self::Repeat { times, .. } => write!(f, "repeat {times} times"),
+            Self::Wait(check, _) => match &**check {
+                Check::Object(object) => write!(f, "wait for {object}"),
+                Check::Absent(object) => write!(f, "wait for {object} to go"),
+                Check::Lease(lease) => write!(f, "wait for lease {}", lease.lock),
+                Check::Requests(requests) => write!(f, "wait for {}", requests.filter()),
+                other => write!(f, "wait for {}", other.key()),
+            },
+            Self::Expect(checks, window) => {
+                write!(f, "expect {}", checks.keys().map(String::as_str).collect::<Vec<_>>().join(", "))?;
+                match window.closes {
+                    Closes::For(length) => write!(f, " for {}", seconds(length)),
+                    Closes::Within(length) => write!(f, " within {}", seconds(length)),
+                    Closes::Now => Ok(()),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! `$(name)` in strings.
+
+use serde_json::{Map, Value};
+
+use super::{
+    Vars,
+    error::{Mistake, unknown},
+};
+
+/// Vars that hold each other could otherwise grow without bound.
+const MOST_BYTES: usize = 64 << 20;
+const BYTES_PER_VALUE: usize = 64;
+const DEEPEST_VAR: usize = 16;
+
+/// A name whose value the run supplies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunName<'a> {
+    Kubeconfig,
+    Namespace,
+    Now,
+    /// `i`.
+    Round,
+    Replica,
+    Host,
+    Hostname,
+    Env(&'a str),
+    Port(&'a str),
+    /// A step's name, then a path in the object that it wrote.
+    Step(&'a str),
+}
+
+const PLAIN_NAMES: [(&str, RunName<'static>); 7] = [
+    ("kubeconfig", RunName::Kubeconfig),
+    ("namespace", RunName::Namespace),
+    ("now", RunName::Now),
+    ("i", RunName::Round),
+    ("replica", RunName::Replica),
+    ("host", RunName::Host),
+    ("hostname", RunName::Hostname),
+];
+
+impl<'a> RunName<'a> {
+    fn parse(name: &'a str) -> Option<Self> {
+        match name.split_once('.') {
+            Some(("env", variable)) => Some(Self::Env(variable)),
+            Some(("port", port)) => Some(Self::Port(port)),
+            Some(("steps", path)) => Some(Self::Step(path)),
+            _ => PLAIN_NAMES.iter().find(|(known, _)| *known == name).map(|(_, name)| *name),
+        }
+    }
+}
+
+/// The source of the values that only a run knows.
+pub trait RunValues: Sync {
+    /// The value of `name`, or why it has none here.
+    fn value(&self, name: RunName<'_>) -> Result<Value, String>;
+}
+
+/// One pass of substitution. What it puts in is not scanned again, except the text of a var.
+pub struct Substitution<'a> {
+    vars: &'a Vars,
+    values: &'a dyn RunValues,
+    open_vars: Vec<&'a str>,
+    budget: usize,
+}
+
+impl<'a> Substitution<'a> {
+    pub fn new(vars: &'a Vars, values: &'a dyn RunValues) -> Self {
+        Self { vars, values, open_vars: Vec::new(), budget: MOST_BYTES }
+    }
+
+    /// `value`, with every string and key substituted.
+    pub fn value(&mut self, value: &Value) -> Result<Value, Mistake> {
+        self.spend(BYTES_PER_VALUE)?;
+        match value {
+            Value::String(text) => self.text(text),
+            Value::Array(items) => items
+                .iter()
+                .enumerate()
+                .map(|(index, item)| self.value(item).map_err(|mistake| mistake.under(index)))
+                .collect(),
+            Value::Object(entries) => {
+                let mut substituted = Map::new();
+                for (key, value) in entries {
+                    let under = |mistake: Mistake| mistake.under(key);
+                    let key = as_text(self.text(key).map_err(under)?, key).map_err(under)?;
+                    substituted.insert(key, self.value(value).map_err(under)?);
+                }
+                Ok(substituted.into())
+            }
+            scalar => Ok(scalar.clone()),
+        }
+    }
+
+    fn text(&mut self, text: &str) -> Result<Value, Mistake> {
+        self.spend(text.len())?;
+        let mut done = String::new();
+        let mut rest = text;
+        while let Some((before, after)) = rest.split_once("$(") {
+            // A shell's `$(date +%s)` is no name, and stays as it is.
+            let length = after.find(|c: char| !c.is_alphanumeric() && !"_-./[]".contains(c)).unwrap_or(after.len());
+            let (name, tail) = after.split_at(length);
+            match (before.strip_suffix('$'), tail.strip_prefix(')').filter(|_| !name.is_empty())) {
+                (None, Some("")) if before.is_empty() && rest.len() == text.len() => return self.lookup(name),
+                (None, Some(tail)) => {
+                    done.extend([before, &as_text(self.lookup(name)?, name)?]);
+                    rest = tail;
+                }
+                (unescaped, _) => {
+                    done.extend([unescaped.unwrap_or(before), "$("]);
+                    rest = after;
+                }
+            }
+        }
+        Ok((done + rest).into())
+    }
+
+    fn lookup(&mut self, name: &str) -> Result<Value, Mistake> {
+        // A var wins, so that a name added in a later version breaks no scenario.
+        if let Some((name, value)) = self.vars.get_key_value(name) {
+            if self.open_vars.contains(&name.as_str()) || self.open_vars.len() >= DEEPEST_VAR {
+                return Err(Mistake::new(format!(
+                    "the var `{name}` holds itself, or vars nest over {DEEPEST_VAR} deep"
+                )));
+            }
+            self.open_vars.push(name);
+            let value = self.value(value).map_err(|inner| Mistake::new(inner.message));
+            self.open_vars.pop();
+            return value;
+        }
+        match RunName::parse(name) {
+            Some(name) => self.values.value(name).map_err(Mistake::new),
+            None => {
+                let known = self.vars.keys().map(String::as_str).chain(PLAIN_NAMES.map(|(name, _)| name));
+                Err(Mistake::new(format!("{} (a literal `$(` is written `$$(`)", unknown("var", name, known))))
+            }
+        }
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<(), Mistake> {
+        let too_much = || Mistake::new(format!("it grows past the limit of {}", super::bytes(MOST_BYTES as u64)));
+        self.budget = self.budget.checked_sub(bytes).ok_or_else(too_much)?;
+        Ok(())
+    }
+}
+
+fn as_text(value: Value, name: &str) -> Result<String, Mistake> {
+    match value {
+        Value::String(text) => Ok(text),
+        Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
+        Value::Null => Err(Mistake::new(format!("`{name}` has no value; give it one, as with --set {name}=VALUE"))),
+        _ => Err(Mistake::new(format!("`{name}` is a list or a mapping, so it cannot be part of a string"))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    struct Fixed;
+
+    impl RunValues for Fixed {
+        fn value(&self, _: RunName<'_>) -> Result<Value, String> {
+            Ok("$(n)".into())
+        }
+    }
+
+    fn substituted(value: Value) -> Result<Value, Mistake> {
+        let vars = serde_json::from_value(json!({"n": 3, "list": ["$(n)"], "loop": "a$(loop)"})).unwrap();
+        Substitution::new(&vars, &Fixed).value(&value)
+    }
+
+    #[test]
+    fn a_lone_name_keeps_its_type_and_the_rest_becomes_text() {
+        let written = json!({"k$(n)": ["$(n)", "x$(n)", "$(n)$(n)", "$(list)", "$$(n)", "$(date +%s) $(n)", "$(now)"]});
+        let expected = json!({"k3": [3, "x3", "33", [3], "$(n)", "$(date +%s) 3", "$(n)"]});
+        assert_eq!(substituted(written).unwrap(), expected);
+    }
+
+    #[test]
+    fn mistakes_name_their_place() {
+        let mistake = substituted(json!({"a": ["$(lst)"]})).unwrap_err();
+        assert_eq!(mistake.place.to_string(), "a[0]");
+        assert!(mistake.message.contains("did you mean `list`"), "{mistake}");
+        assert!(substituted(json!("$(loop)")).unwrap_err().message.contains("holds itself"));
+    }
+
+    #[test]
+    fn vars_that_multiply_are_refused() {
+        let level = |n: usize| {
+            (format!("v{n}"), json!(if n == 0 { "x".repeat(10_000) } else { format!("$(v{})", n - 1).repeat(10) }))
+        };
+        let vars: Vars = (0..12).map(level).collect();
+        assert!(Substitution::new(&vars, &Fixed).value(&json!("$(v11)")).unwrap_err().message.contains("limit"));
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn escaping_restores_any_text(text in "[$()né ]{0,12}") {
+            prop_assert_eq!(substituted(text.replace("$(", "$$(").into()).unwrap(), text);
+        }
+    }
+}

@@ -1,0 +1,303 @@
+//! What can be known to be wrong with a scenario before a cluster starts.
+
+use serde_json::Value;
+
+use super::{
+    Action, Check, Closes, Component, Filter, Loaded, ObjectSource, Opens, OperatorSource, Plan, Populate, RunName,
+    RunValues, ScenarioError, StepSpec, Target, Template, Which, Window,
+    error::{Mistake, unknown},
+};
+
+/// The most steps that a scenario may take, with every `repeat` unrolled.
+const MOST_STEPS: u64 = 100_000;
+
+/// Fills in a plan's previews while it checks them.
+pub struct Validator<'a> {
+    plan: &'a mut Plan,
+    /// The product of the `times` around the current step; `None` outside a `repeat`.
+    rounds: Option<u64>,
+    unrolled: u64,
+}
+
+/// Stands in for the values that only a run knows, and refuses the names that will have none.
+struct StandIns<'a> {
+    earlier: &'a [(Template, StepSpec)],
+    in_loop: bool,
+    in_operator: bool,
+}
+
+impl RunValues for StandIns<'_> {
+    fn value(&self, name: RunName<'_>) -> Result<Value, String> {
+        Ok(match name {
+            RunName::Round if !self.in_loop => return Err("`$(i)` has a value only in `repeat` and `populate`".into()),
+            RunName::Replica if !self.in_operator => return Err("`$(replica)` has a value only in an operator".into()),
+            RunName::Round | RunName::Replica => 0.into(),
+            RunName::Port(_) => 1024.into(),
+            RunName::Env(variable) => {
+                std::env::var(variable).map_err(|_| format!("the environment variable {variable} is not set"))?.into()
+            }
+            RunName::Step(path) => {
+                let writers = self
+                    .earlier
+                    .iter()
+                    .filter(|(_, step)| matches!(step.action, Action::Apply(_) | Action::Patch { .. }));
+                let names: Vec<&str> = writers.filter_map(|(_, step)| step.name.as_deref()).collect();
+                if !names.iter().any(|name| path.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'))) {
+                    let name = path.split('.').next().unwrap_or_default();
+                    return Err(unknown("earlier `apply` or `patch` step", name, names) + " (write $(steps.NAME.PATH))");
+                }
+                // It reads as text, as a number and as a quantity.
+                "1".into()
+            }
+            RunName::Now => "2000-01-01T00:00:00Z".into(),
+            RunName::Host => "127.0.0.1".into(),
+            RunName::Hostname => "localhost".into(),
+            RunName::Kubeconfig => "kubeconfig".into(),
+            RunName::Namespace => "default".into(),
+        })
+    }
+}
+
+impl<'a> Validator<'a> {
+    pub fn new(plan: &'a mut Plan) -> Self {
+        Self { plan, rounds: None, unrolled: 0 }
+    }
+
+    fn stand_ins(&self) -> StandIns<'_> {
+        StandIns { earlier: &self.plan.previews, in_loop: self.rounds.is_some(), in_operator: false }
+    }
+
+    pub fn scenario(&mut self) -> Result<(), ScenarioError> {
+        let document = self.plan.document.clone();
+        if document.name.trim().is_empty() {
+            return Err(self.plan.error(&["name"], "the name is empty"));
+        }
+        self.plan.cluster = self.plan.decode_cluster(&self.stand_ins())?;
+        if let Some(path) = &self.plan.cluster.kind_config {
+            super::yaml::read(path).map_err(|error| self.plan.error(&["cluster", "kindConfig"], error))?;
+        }
+        // An operator may use what a step wrote, and steps name operators: so the steps are read first and judged last.
+        self.read_steps(&self.plan.steps.clone())?;
+        document.operators.keys().try_for_each(|name| self.operator(name))?;
+        self.judge_steps(0)?;
+        self.verify()
+    }
+
+    /// Validates steps that follow those already known.
+    pub fn steps(&mut self, steps: &[Template]) -> Result<(), ScenarioError> {
+        let known = self.plan.previews.len();
+        let result = self.read_steps(steps).and_then(|()| self.judge_steps(known));
+        if result.is_err() {
+            self.plan.previews.truncate(known);
+        }
+        result
+    }
+
+    fn operator(&mut self, name: &str) -> Result<(), ScenarioError> {
+        let wrong = |message: String| self.plan.error(&["operators", name], message);
+        if Component::named(name).is_some() {
+            return Err(wrong(format!("`{name}` names a part of the cluster; give the operator another name")));
+        }
+        if name.is_empty() || name.len() > 100 || name.contains(['/', '*']) {
+            return Err(wrong("an operator's name has 1 to 100 characters, and no `/` or `*`".into()));
+        }
+        let values = StandIns { in_operator: true, ..self.stand_ins() };
+        let operator = self.plan.decode_operator(name, &values)?;
+        // A `build` may be what writes the manifests.
+        if let (OperatorSource::Manifests(sources), None) = (&operator.source, &operator.build) {
+            self.plan.objects(sources, false, &values).map_err(|error| wrong(error.to_string()))?;
+        }
+        self.plan.operators.insert(name.into(), operator);
+        Ok(())
+    }
+
+    fn read_steps(&mut self, steps: &[Template]) -> Result<(), ScenarioError> {
+        for template in steps {
+            let (step, _) = self.plan.decode_step(template, &self.stand_ins())?;
+            self.files(&step).map_err(|mistake| self.plan.locate(template, mistake))?;
+            self.unrolled = self.unrolled.saturating_add(self.rounds.unwrap_or(1));
+            if self.unrolled > MOST_STEPS {
+                return Err(self
+                    .plan
+                    .step_error(template, format!("with its repeats, the scenario has over {MOST_STEPS} steps")));
+            }
+            self.plan.previews.push((template.clone(), step.clone()));
+            if let Action::Repeat { times, steps } = &step.action {
+                if steps.is_empty() {
+                    return Err(self.plan.step_error(template, "`repeat` has no steps"));
+                }
+                let outer = self.rounds;
+                self.rounds = Some(outer.unwrap_or(1).saturating_mul((*times).into()));
+                self.read_steps(&template.nested(steps))?;
+                self.rounds = outer;
+            }
+        }
+        Ok(())
+    }
+
+    fn files(&self, step: &StepSpec) -> Result<(), Mistake> {
+        let named = |sources: &[ObjectSource], may_generate: bool| {
+            for loaded in self.plan.objects(sources, step.template, &self.stand_ins()).map_err(Mistake::new)? {
+                if let Loaded::Object(object) = loaded
+                    && object.name().is_none()
+                    && !(may_generate && object.value()["metadata"]["generateName"].is_string())
+                {
+                    return Err(Mistake::new(format!("a {object} has no `metadata.name`")));
+                }
+            }
+            Ok(())
+        };
+        match &step.action {
+            Action::Apply(sources) => named(sources, true).map_err(|mistake| mistake.under("apply")),
+            Action::Delete(sources) => named(sources, false).map_err(|mistake| mistake.under("delete")),
+            Action::Patch { object, .. } => named(&[ObjectSource::Inline(object.clone())], false),
+            Action::Populate(Populate::Template { template, .. }) => {
+                let values = StandIns { in_loop: true, ..self.stand_ins() };
+                let blueprint = self.plan.blueprint(template, step.template, &values);
+                blueprint.map(drop).map_err(|mistake| mistake.under("template").under("populate"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn judge_steps(&self, from: usize) -> Result<(), ScenarioError> {
+        for (position, (template, step)) in self.plan.previews.iter().enumerate().skip(from) {
+            let earlier: Vec<&StepSpec> = self.plan.previews[..position].iter().map(|(_, step)| step).collect();
+            self.judge_step(step, &earlier).map_err(|mistake| self.plan.locate(template, mistake))?;
+        }
+        Ok(())
+    }
+
+    fn judge_step(&self, step: &StepSpec, earlier: &[&StepSpec]) -> Result<(), Mistake> {
+        if let Some(name) = step.name.as_ref().filter(|_| earlier.iter().any(|other| other.name == step.name)) {
+            return Err(Mistake::new(format!("an earlier step is also named `{name}`")).under("name"));
+        }
+        match &step.action {
+            Action::Control(control, target) => self.target(target, true).map_err(|mistake| mistake.under(control)),
+            Action::Inject(fault) => {
+                let judged = fault.filter.validate().and_then(|()| self.clients(&fault.filter));
+                judged.map_err(|mistake| mistake.under("match").under("inject"))
+            }
+            Action::Clear(name) => {
+                let injecting = earlier.iter().copied().filter(|step| matches!(step.action, Action::Inject(_)));
+                refer("earlier `inject` step", name, injecting).map_err(|mistake| mistake.under("clear"))
+            }
+            Action::Run { argv, .. } if argv.0.is_empty() => Err(Mistake::new("`run` needs a program").under("run")),
+            Action::Wait(check, window) => {
+                opening(window, earlier)?;
+                self.check(check, window).map_err(|mistake| mistake.under("wait"))
+            }
+            Action::Expect(checks, _) if checks.is_empty() => {
+                Err(Mistake::new("give at least one check").under("expect"))
+            }
+            Action::Expect(checks, window) => {
+                opening(window, earlier)?;
+                checks.iter().try_for_each(|(name, check)| {
+                    let judged = if check_names(earlier.iter().copied()).any(|other| other == name) {
+                        Err(Mistake::new(format!("an earlier check is also named `{name}`")))
+                    } else {
+                        self.check(check, window)
+                    };
+                    judged.map_err(|mistake| mistake.under(name).under("expect"))
+                })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check(&self, check: &Check, window: &Window) -> Result<(), Mistake> {
+        check.validate()?;
+        let judged = match (check, check.ceiling(), window.closes) {
+            (_, Some(key), Closes::Within(_)) => Err(Mistake::new(format!(
+                "`{key}` is a ceiling, which would pass at once under `within` or `wait`; \
+                 put it in an `expect` with `for: DURATION`, or with only `since` or `after`"
+            ))),
+            (Check::Lease(lease), ..) => lease
+                .held_by
+                .iter()
+                .try_for_each(|holder| self.target(holder, false))
+                .map_err(|wrong| wrong.under("heldBy")),
+            (Check::Log(log), ..) if Component::named(&log.operator.name).is_some() => {
+                Err(Mistake::new("only an operator's log can be checked").under("operator"))
+            }
+            (
+                Check::Log(super::LogCheck { operator, .. }) | Check::Process(super::ProcessCheck { operator, .. }),
+                ..,
+            ) => self.target(operator, false).map_err(|mistake| mistake.under("operator")),
+            _ => check.filter().map_or(Ok(()), |filter| self.clients(&filter)),
+        };
+        judged.map_err(|mistake| mistake.under(check.key()))
+    }
+
+    fn target(&self, target: &Target, in_step: bool) -> Result<(), Mistake> {
+        let Target { name, which } = target;
+        Err(Mistake::new(match (Component::named(name), self.plan.operators.get(name), which) {
+            (Some(component), ..) if !self.plan.cluster.runs(component) => {
+                let key = if component == Component::Scheduler { "scheduler" } else { "controllerManager" };
+                format!("this cluster has no {name}; set `cluster.{key}: true`")
+            }
+            (Some(_), _, Which::Index(_) | Which::Leader) => format!("the {name} has no replicas"),
+            (None, None, _) => unknown(
+                "operator",
+                name,
+                self.plan.operators.keys().map(String::as_str).chain(Component::ALL.map(Component::name)),
+            ),
+            (_, Some(operator), Which::Index(index)) if *index >= operator.replicas => {
+                format!("there is no `{target}`: its `replicas` is {}, and they count from 0", operator.replicas)
+            }
+            (_, _, Which::Leader) if !in_step => format!("only a step can name `{target}`; use `{name}` or `{name}/0`"),
+            _ => return Ok(()),
+        }))
+    }
+
+    fn clients(&self, filter: &Filter) -> Result<(), Mistake> {
+        let components = [Component::ControllerManager, Component::Scheduler];
+        let components =
+            components.into_iter().filter(|part| self.plan.cluster.runs(*part)).map(|part| (part.name(), 1));
+        let known: Vec<(&str, u16)> =
+            self.plan.operators.iter().map(|(name, operator)| (&**name, operator.replicas)).chain(components).collect();
+        for client in filter.client.each() {
+            let one = Filter { client, ..Filter::default() };
+            if !known.iter().any(|(name, replicas)| (0..*replicas).any(|index| one.covers_replica(name, index))) {
+                let message = unknown("client", &one.client.to_string(), known.iter().map(|(name, _)| *name));
+                return Err(Mistake::new(message).under("client"));
+            }
+        }
+        Ok(())
+    }
+
+    fn verify(&self) -> Result<(), ScenarioError> {
+        let document = &self.plan.document;
+        let Some(verify) = &document.verify else { return Ok(()) };
+        for (side, vars) in [("before", &verify.before), ("after", &verify.after)] {
+            if let Some(name) = vars.keys().find(|name| !document.vars.contains_key(*name)) {
+                let message = unknown("var", name, document.vars.keys().map(String::as_str));
+                return Err(self.plan.error(&["verify", side, name], message));
+            }
+        }
+        let checks = || check_names(self.plan.previews.iter().map(|(_, step)| step));
+        match verify.fails.iter().find(|name| !checks().any(|check| check == *name)) {
+            Some(name) => Err(self.plan.error(&["verify", "fails"], unknown("check", name, checks()))),
+            None => Ok(()),
+        }
+    }
+}
+
+fn check_names<'a>(steps: impl Iterator<Item = &'a StepSpec>) -> impl Iterator<Item = &'a str> {
+    let named = steps.filter_map(|step| if let Action::Expect(checks, _) = &step.action { Some(checks) } else { None });
+    named.flat_map(|checks| checks.keys().map(String::as_str))
+}
+
+fn opening(window: &Window, earlier: &[&StepSpec]) -> Result<(), Mistake> {
+    let (key, name) = match &window.opens {
+        Opens::ByDefault => return Ok(()),
+        Opens::Since(name) => ("since", name),
+        Opens::After(name) => ("after", name),
+    };
+    refer("earlier step", name, earlier.iter().copied()).map_err(|mistake| mistake.under(key))
+}
+
+fn refer<'a>(what: &str, name: &str, steps: impl Iterator<Item = &'a StepSpec>) -> Result<(), Mistake> {
+    let names: Vec<&str> = steps.filter_map(|step| step.name.as_deref()).collect();
+    if names.contains(&name) { Ok(()) } else { Err(Mistake::new(unknown(what, name, names))) }
+}

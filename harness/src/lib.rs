@@ -3,6 +3,7 @@
 mod access;
 mod history;
 mod process;
+mod proxy;
 mod scenario;
 #[cfg(test)]
 mod testing;

@@ -1,0 +1,129 @@
+//! Opens and closes the listeners' sockets, so that a client is refused just when it should be.
+
+use std::{
+    io,
+    net::{Shutdown, SocketAddr, TcpStream},
+    os::fd::AsFd,
+    sync::{Arc, Mutex},
+};
+
+use tokio::{net::TcpSocket, runtime::Handle};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::{
+    lock,
+    serve::{self, Site},
+};
+
+/// Connections that may wait to be accepted. A client of HTTP/1.1 opens one for each of its watches.
+const BACKLOG: u32 = 4096;
+
+/// The sockets of all listeners.
+pub struct Gates {
+    runtime: Handle,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    gates: Vec<Gate>,
+    /// The tasks of sockets that were closed, until they have ended.
+    closing: Vec<TaskTracker>,
+}
+
+struct Gate {
+    address: SocketAddr,
+    site: Arc<Site>,
+    opening: Option<Opening>,
+}
+
+/// A socket that listens, and all that came in through it.
+struct Opening {
+    /// A second handle on the socket, as the one type that can shut it down.
+    socket: TcpStream,
+    closed: CancellationToken,
+    tasks: TaskTracker,
+}
+
+impl Gates {
+    /// Tasks will run on `runtime`.
+    pub fn new(runtime: Handle) -> Self {
+        Self { runtime, state: Mutex::default() }
+    }
+
+    /// Adds a listener, which is open unless it should not be.
+    pub fn add(&self, address: SocketAddr, site: Arc<Site>) -> io::Result<()> {
+        let mut state = lock(&self.state);
+        let mut gate = Gate { address, site, opening: None };
+        if gate.should_be_open() {
+            gate.open(&self.runtime)?;
+        }
+        state.gates.push(gate);
+        Ok(())
+    }
+
+    /// Closes a listener for good.
+    pub fn remove(&self, address: SocketAddr) {
+        let mut state = lock(&self.state);
+        for mut gate in state.gates.extract_if(.., |gate| gate.address == address) {
+            gate.close();
+        }
+    }
+
+    /// Brings every socket in line with the apiserver's health and the faults in force.
+    pub fn adjust(&self) {
+        let State { gates, closing } = &mut *lock(&self.state);
+        closing.retain(|tasks| !tasks.is_empty());
+        for gate in gates {
+            if !gate.should_be_open() {
+                closing.extend(gate.close());
+            } else if let Err(error) = gate.open(&self.runtime) {
+                gate.site
+                    .shared
+                    .complain(&format!("listen again on {} for {}", gate.address, gate.site.replica), &error);
+            }
+        }
+    }
+
+    /// Waits until the connections of closed sockets are gone, and their requests recorded.
+    pub async fn settled(&self) {
+        let closing = lock(&self.state).closing.clone();
+        for tasks in closing {
+            tasks.wait().await;
+        }
+    }
+}
+
+impl Gate {
+    fn should_be_open(&self) -> bool {
+        let Site { shared, replica, .. } = &*self.site;
+        !shared.rules.refuses(replica, self.address.port()) && shared.dialer.health().borrow().up
+    }
+
+    fn open(&mut self, runtime: &Handle) -> io::Result<()> {
+        if self.opening.is_some() {
+            return Ok(());
+        }
+        // A guard's `Drop` may call from any thread.
+        let _context = runtime.enter();
+        let socket = if self.address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(self.address)?;
+        let listener = socket.listen(BACKLOG)?;
+        let socket = listener.as_fd().try_clone_to_owned()?.into();
+        let (closed, tasks) = (CancellationToken::new(), TaskTracker::new());
+        tasks.spawn(serve::accept(listener, self.site.clone(), closed.clone(), tasks.clone()));
+        self.opening = Some(Opening { socket, closed, tasks });
+        Ok(())
+    }
+
+    fn close(&mut self) -> Option<TaskTracker> {
+        let Opening { socket, closed, tasks } = self.opening.take()?;
+        // Closing would wait for the accepting task, and for any child that is between fork and exec. On Linux this
+        // refuses connections at once; elsewhere it fails, and the close follows soon.
+        let _ = socket.shutdown(Shutdown::Both);
+        closed.cancel();
+        tasks.close();
+        Some(tasks)
+    }
+}

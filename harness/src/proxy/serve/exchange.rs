@@ -1,0 +1,163 @@
+//! One request, from its arrival to the head of its reply.
+
+use std::{sync::Arc, time::Duration};
+
+use http::{Request, Response, StatusCode, header, request::Parts};
+use hyper::{body::Incoming, upgrade::OnUpgrade};
+use hyper_util::rt::TokioIo;
+
+use super::{
+    Site,
+    entry::Entry,
+    link::{Break, Link},
+    relay::{self, ClientBody, Route},
+};
+use crate::history::{ListEnd, ListPart, Outcome, Verb};
+use crate::proxy::{
+    classify::Call,
+    faults::{Decision, discovery, status},
+    lists,
+    upstream::{DialError, Lane, Pool, SendError, StreamSlot},
+    wire::Payload,
+    writes::Submitted,
+};
+
+/// Answers a request. An error makes hyper reset its stream or close its connection.
+pub async fn answer(
+    site: Arc<Site>,
+    link: Link,
+    request: Request<Incoming>,
+) -> Result<Response<ClientBody>, h2::Error> {
+    let (mut head, body) = request.into_parts();
+    let Some(pool) = site.admit(&mut head.headers) else { return Ok(status::unauthorized().map(relay::whole)) };
+    let mut body = Payload::from(body);
+    let upgrade = head.extensions.remove::<OnUpgrade>().filter(|_| head.headers.contains_key(header::UPGRADE));
+    let mut call = Call { upgrade: upgrade.is_some(), ..Call::of(&head.method, &head.uri) };
+    (call.request.client, call.request.replica) = (site.replica.name.clone(), site.replica.index);
+    let submitted = if call.is_write() { Some(read_submission(&mut call, &head, &mut body).await) } else { None };
+
+    let rules = site.shared.rules.clone();
+    let entry = Entry::open(&site.shared.recorder, call.request.clone(), link.severed.clone());
+    let decision = rules.decide(entry.id, &call, discovery::accepts_aggregated(&head.headers));
+    let mut route = Route { call, decision, rules, link, entry, slot: StreamSlot::default() };
+    match &route.decision {
+        &Decision::Status { code, retry_after } => {
+            // A connection with an unread request on it would be closed, which is no part of the fault.
+            body.gather().await;
+            let reply = status::injected(&route.call.request, code, retry_after);
+            return Ok(route.relay(reply));
+        }
+        Decision::Hold(delay, cleared) => {
+            cleared.run_until_cancelled(tokio::time::sleep(delay.unwrap_or(Duration::MAX))).await;
+        }
+        Decision::Hide(_) => discovery::bypass_cache(&mut head.headers),
+        _ => {}
+    }
+
+    let mut reply = match forward(&site, pool, &mut route, Request::from_parts(head, body), submitted).await {
+        Ok(reply) => reply,
+        Err(error) => {
+            route.entry.end(Outcome::Cut);
+            return Err(route.link.break_off(break_behind(&site, error).await));
+        }
+    };
+    match (&route.decision, upgrade) {
+        (_, Some(upgrade)) if reply.status() == StatusCode::SWITCHING_PROTOCOLS => {
+            return Ok(tunnel(route, upgrade, reply));
+        }
+        // A stranger with a bad token must not be able to kill the client.
+        (Decision::DropReply | Decision::Crash, _) if reply.status() != StatusCode::UNAUTHORIZED => {
+            return Err(lose_reply(&site, route).await);
+        }
+        (Decision::Hide(groups), _) => {
+            let hides = |name: &str| {
+                groups.iter().any(|(group, fault)| group == name && route.rules.claim(*fault, route.entry.id))
+            };
+            discovery::mark_stale(&mut reply, hides).await;
+        }
+        _ => {}
+    }
+    if route.call.request.list == Some(ListPart::Stream)
+        && reply.status() == StatusCode::UNPROCESSABLE_ENTITY
+        && reply.body_mut().gather().await.is_some_and(|status| lists::declines_streaming(&status))
+    {
+        route.entry.reply.list = Some(Box::new(ListEnd::Declined));
+    }
+    Ok(route.relay(reply))
+}
+
+/// Reads the body of a write, which has the name of a create.
+async fn read_submission(call: &mut Call, head: &Parts, body: &mut Payload) -> Submitted {
+    let request = &mut call.request;
+    let mut submitted = Submitted::read(request.verb, &head.headers, &body.gather().await.unwrap_or_default());
+    submitted.dry_run |= call.dry_run;
+    if request.verb == Verb::Create && request.name.is_empty() {
+        request.name = submitted.name.as_str().into();
+    }
+    submitted
+}
+
+/// Sends the request on, and notes what a write did.
+async fn forward(
+    site: &Site,
+    pool: &Pool,
+    route: &mut Route,
+    request: Request<Payload>,
+    submitted: Option<Submitted>,
+) -> Result<Response<Payload>, SendError> {
+    let (head, body) = request.into_parts();
+    let write = match submitted {
+        Some(submitted) => Some(Box::pin(site.shared.writes.prepare(&route.call.request, &head, &submitted)).await),
+        None => None,
+    };
+    let lane = if matches!(route.decision, Decision::Throttle(..)) { Lane::Narrow } else { Lane::Wide };
+    let (mut reply, slot) = pool.send(Request::from_parts(head, body), lane).await?;
+    route.slot = slot;
+    if let Some(write) = write {
+        route.entry.reply.effect = Box::pin(write.judge(&mut reply)).await;
+    }
+    Ok(reply)
+}
+
+/// What the client is to see of a request that the server did not answer.
+async fn break_behind(site: &Site, error: SendError) -> Break {
+    match error {
+        SendError::Http(error) => return Break::behind(&error),
+        // The listeners are about to close, and this connection with them. If it closed first, the client's next try
+        // might be accepted instead of refused.
+        SendError::Dial(DialError::Down) => drop(site.shared.dialer.health().wait_for(|health| health.up).await),
+        SendError::Dial(DialError::Local(error)) => site.shared.complain("connect to the apiserver", &error),
+        SendError::Target => {}
+    }
+    Break::Disconnect
+}
+
+async fn lose_reply(site: &Site, mut route: Route) -> h2::Error {
+    route.entry.end(Outcome::Cut);
+    if !matches!(route.decision, Decision::Crash) {
+        return route.link.break_off(Break::ABORT);
+    }
+    if let Some(kill) = &site.on_crash {
+        // The client's death ends this task, so the hook needs one of its own.
+        let _ = tokio::spawn(kill()).await;
+    }
+    route.link.break_off(Break::Disconnect)
+}
+
+/// Joins the client's connection to the server's, once both have left HTTP.
+fn tunnel(route: Route, client: OnUpgrade, mut reply: Response<Payload>) -> Response<ClientBody> {
+    let Route { mut entry, link, .. } = route;
+    let server = hyper::upgrade::on(&mut reply);
+    entry.reply.code = reply.status().as_u16();
+    entry.publish();
+    link.spawn(async move {
+        let Ok((client, server)) = tokio::try_join!(client, server) else { return };
+        if let Ok((_, bytes)) =
+            tokio::io::copy_bidirectional(&mut TokioIo::new(client), &mut TokioIo::new(server)).await
+        {
+            entry.reply.bytes = bytes;
+            entry.end(Outcome::Complete);
+        }
+    });
+    reply.map(|_| relay::whole(Payload::default()))
+}

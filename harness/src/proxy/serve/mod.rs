@@ -1,0 +1,12 @@
+//! The client's side of the proxy: connections, and each request on them.
+
+mod connection;
+mod entry;
+mod exchange;
+mod link;
+mod relay;
+mod site;
+mod watch;
+
+pub use connection::accept;
+pub use site::{CrashHook, Shared, Site};

@@ -32,6 +32,7 @@ pub(super) fn package_of(tool: Tool) -> &'static str {
         Tool::Etcd => "etcd",
         Tool::KubeApiserver | Tool::KubeControllerManager | Tool::KubeScheduler => "kubernetes-server",
         Tool::Kubectl => "kubernetes-client",
+        Tool::Kubeadm | Tool::Kubelet | Tool::KubeProxy => "kubernetes-node",
         Tool::Kind => "kubernetes-kind",
         Tool::Helm => "kubernetes-helm",
     }

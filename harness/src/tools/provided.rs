@@ -41,6 +41,7 @@ async fn ask_version(path: &Path, tool: Tool) -> io::Result<Version> {
     let args: &[&str] = match tool {
         Tool::Kubectl => &["version", "--client"],
         Tool::Kind => &["version"],
+        Tool::Kubeadm => &["version", "--output=short"],
         Tool::Helm => &["version", "--short"],
         _ => &["--version"],
     };

@@ -93,7 +93,13 @@ impl Sources {
                 let base = self.base("helm", "https://get.helm.sh");
                 (beside(format!("{base}/helm-v{version}-{platform}.tar.gz"), "sha256sum"), Format::TarGz)
             }
-            Tool::KubeApiserver | Tool::KubeControllerManager | Tool::KubeScheduler | Tool::Kubectl => {
+            Tool::KubeApiserver
+            | Tool::KubeControllerManager
+            | Tool::KubeScheduler
+            | Tool::Kubectl
+            | Tool::Kubeadm
+            | Tool::Kubelet
+            | Tool::KubeProxy => {
                 let url = format!("{}/v{version}/bin/{}/{}/{tool}", self.kubernetes(), platform.os, platform.arch);
                 (beside(url, "sha256"), Format::Bare)
             }

@@ -26,14 +26,30 @@ pub enum Tool {
     Kind,
     /// `helm`
     Helm,
+    /// `kubeadm`
+    Kubeadm,
+    /// `kubelet`
+    Kubelet,
+    /// `kube-proxy`
+    KubeProxy,
 }
 
 impl Tool {
     /// The name of each tool's binary.
-    pub const NAMES: [&'static str; 7] =
-        ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl", "kind", "helm"];
+    pub const NAMES: [&'static str; 10] = [
+        "etcd",
+        "kube-apiserver",
+        "kube-controller-manager",
+        "kube-scheduler",
+        "kubectl",
+        "kind",
+        "helm",
+        "kubeadm",
+        "kubelet",
+        "kube-proxy",
+    ];
 
-    pub(super) const ALL: [Self; 7] = [
+    pub(super) const ALL: [Self; 10] = [
         Self::Etcd,
         Self::KubeApiserver,
         Self::KubeControllerManager,
@@ -41,6 +57,9 @@ impl Tool {
         Self::Kubectl,
         Self::Kind,
         Self::Helm,
+        Self::Kubeadm,
+        Self::Kubelet,
+        Self::KubeProxy,
     ];
 
     /// The name of its binary.

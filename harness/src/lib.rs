@@ -1,6 +1,7 @@
 //! End-to-end tests for Kubernetes operators.
 
 mod access;
+mod check;
 mod history;
 mod process;
 mod proxy;

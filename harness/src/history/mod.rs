@@ -34,7 +34,7 @@ pub struct History {
     pub finished: bool,
     /// Every program that took part.
     pub software: Vec<Software>,
-    /// API requests; a [`RequestId`] is an index here.
+    /// API requests, in the order of time; a [`RequestId`] is an index here.
     pub requests: Vec<Request>,
     /// Starts, exits and pauses of operators and components.
     pub processes: Vec<ProcessEvent>,
@@ -62,6 +62,17 @@ pub struct History {
 }
 
 impl History {
+    /// The requests that arrived in `window`.
+    pub fn requests_in(&self, window: Interval) -> &[Request] {
+        let until = &self.requests[..self.requests.partition_point(|request| request.at <= window.to)];
+        &until[until.partition_point(|request| request.at < window.from)..]
+    }
+
+    /// How much of `window` the machine spent stalled.
+    pub fn stalled_in(&self, window: Interval) -> std::time::Duration {
+        self.stalls.iter().map(|stall| stall.overlap(window)).sum()
+    }
+
     /// Adds one event. One that refers to an unknown request or fault is dropped.
     pub fn push(&mut self, event: Event) {
         self.latest = self.latest.max(event.at());

@@ -1,6 +1,6 @@
 //! The lives, resource use and output of processes.
 
-use std::{fmt, time::Duration};
+use std::{collections::BTreeSet, fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -87,10 +87,19 @@ pub struct Sample {
 pub struct LogLine {
     pub at: Time,
     pub replica: Replica,
+    /// The line without secrets.
     pub text: String,
+    /// The line as printed, if that differs. It stays in memory, so that a check can catch a leaked secret.
+    #[serde(skip)]
+    pub unredacted: Option<String>,
 }
 
 impl History {
+    /// The processes that ever started, in order of name.
+    pub fn replicas(&self) -> BTreeSet<&Replica> {
+        self.processes.iter().map(|event| &event.replica).collect()
+    }
+
     /// The last thing that happened to `replica` up to `at`.
     pub fn last_change(&self, replica: &Replica, at: Time) -> Option<&ProcessEvent> {
         self.processes.iter().rev().find(|event| event.replica == *replica && event.at <= at)

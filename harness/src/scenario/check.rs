@@ -154,7 +154,7 @@ pub struct ProcessCheck {
     pub operator: Target,
     /// All of its replicas run; or none does.
     pub running: Option<bool>,
-    /// At most this many exits that no step or fault caused.
+    /// At most this many restarts. An exit that no step or fault caused counts as one.
     pub max_restarts: Option<u64>,
     /// The most resident memory of any replica, with its children.
     pub max_memory: Option<Size>,

@@ -85,6 +85,7 @@ fn parse_here(text: &str, file: Option<&Path>) -> Result<Vec<Spanned<Node>>, Sce
         // A snippet could show a Secret's data.
         with_snippet: false,
         non_finite_float_policy: serde_saphyr::options::NonFiniteFloatPolicy::AsString,
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 100_000 },
         budget: serde_saphyr::budget! {
             max_events: 4_000_000,
             max_nodes: 2_000_000,

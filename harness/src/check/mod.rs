@@ -1,0 +1,93 @@
+//! Checks: pure functions from a history to a verdict.
+
+mod backoff;
+mod evidence;
+mod judgement;
+mod lease;
+mod lists;
+mod lock;
+mod log;
+mod noop;
+mod object;
+mod process;
+mod quota;
+mod requests;
+mod state;
+mod subset;
+#[cfg(test)]
+mod tests;
+mod wording;
+
+pub use judgement::Judgement;
+pub use lists::{Fate, List, assemble};
+pub use lock::LockHistory;
+
+use crate::{
+    history::{History, Interval, LockKind, Subject, Time},
+    scenario::Check,
+};
+
+/// The time that a check judges, and how.
+#[derive(Clone, Copy, Debug)]
+pub struct Frame<'a> {
+    pub window: Interval,
+    /// From when states count, such as an object's fields: by then the harness's view of them was fresh.
+    pub states_from: Time,
+    pub demand: Demand,
+    /// Where an object without a namespace is.
+    pub namespace: &'a str,
+}
+
+/// When a state must hold. Counts are the same under each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Demand {
+    /// All through the window.
+    Throughout,
+    /// At some moment.
+    Eventually,
+    /// At the close, and ever since it first held.
+    Settled,
+}
+
+impl Frame<'static> {
+    /// The whole of `window`.
+    pub fn over(window: Interval) -> Self {
+        Self { window, states_from: window.from, demand: Demand::Throughout, namespace: "default" }
+    }
+}
+
+/// Judges one check.
+pub fn judge(check: &Check, history: &History, frame: &Frame<'_>) -> Judgement {
+    let judgement = match check {
+        Check::Requests(check) => requests::judge(check, history, frame),
+        Check::NoopWrites(check) => noop::judge(check, history, frame),
+        Check::Lists(check) => lists::judge(check, history, frame),
+        Check::Backoff(check) => backoff::judge(check, history, frame),
+        Check::Lease(check) => lease::judge(check, history, frame),
+        Check::Quota(check) => quota::judge(check, history, frame),
+        Check::Object(expected) => object::judge_present(expected, history, frame),
+        Check::Absent(expected) => object::judge_absent(expected, history, frame),
+        Check::Process(check) => process::judge(check, history, frame),
+        Check::Log(check) => log::judge(check, history, frame),
+    };
+    match check.filter().and_then(|filter| evidence::unserved(&filter, history)) {
+        Some(reason) if !judgement.exceeded => judgement.overruled(reason),
+        _ => evidence::allow_for_stalls(judgement, check.ceiling().is_some(), history, frame.window),
+    }
+}
+
+/// What the harness must watch for `check`.
+pub fn subjects(check: &Check, namespace: &str) -> Vec<Subject> {
+    match check {
+        Check::Object(object) | Check::Absent(object) => vec![object::subject(object, namespace)],
+        Check::Quota(check) => quota::subjects(check),
+        Check::Lease(check) => {
+            let (api_version, kind) = match check.lock_kind {
+                LockKind::Lease => ("coordination.k8s.io/v1", "Lease"),
+                LockKind::ConfigMap => ("v1", "ConfigMap"),
+            };
+            vec![Subject::named(api_version, kind, &check.lock.namespace, &check.lock.name)]
+        }
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,115 @@
+//! `process`: whether an operator runs, and what it uses.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::{
+    Frame, Judgement, evidence,
+    state::{State, Timeline},
+    wording::counted,
+};
+use crate::{
+    history::{Change, History, Interval, ProcessEvent, Replica, Sample, seconds},
+    scenario::{ProcessCheck, Target, bytes},
+};
+
+pub fn judge(check: &ProcessCheck, history: &History, frame: &Frame<'_>) -> Judgement {
+    let (target, window) = (&check.operator, frame.window);
+    let events: Vec<&ProcessEvent> = history.processes.iter().filter(|event| target.covers(&event.replica)).collect();
+    let samples: Vec<&Sample> =
+        history.samples.iter().filter(|sample| window.contains(sample.at) && target.covers(&sample.replica)).collect();
+    let sampled = |judgement: Option<Judgement>| {
+        let judgement = judgement
+            .unwrap_or_else(|| Judgement::inconclusive(format!("{target} was not sampled enough in the window.")));
+        judgement.unless(|| evidence::crashed(|replica| target.covers(replica), history, window))
+    };
+    Judgement::all([
+        check.running.map(|wanted| running(target, wanted, &events).judge(frame)),
+        check.max_restarts.map(|max| restarts(target, max, &events, window)),
+        check.max_memory.map(|max| {
+            sampled(samples.iter().max_by_key(|sample| sample.memory).map(|peak| {
+                let message = format!(
+                    "{} used up to {}, at {}; the limit is {}.",
+                    peak.replica,
+                    bytes(peak.memory),
+                    peak.at,
+                    bytes(max.0)
+                );
+                Judgement::ceiling(peak.memory <= max.0, message).measure("memory", peak.memory)
+            }))
+        }),
+        check.max_cpu.map(|max| {
+            sampled(busiest(&samples).map(|(replica, cores)| {
+                let message = format!("{replica} used {cores:.2} cores on average; the limit is {}.", max.0);
+                Judgement::ceiling(cores <= max.0, message).measure("cpu", cores)
+            }))
+        }),
+    ])
+}
+
+fn describe(event: &ProcessEvent) -> String {
+    match &event.change {
+        Change::Paused => format!("{} was paused", event.replica),
+        Change::Stopped { status } => format!("{} had been stopped ({status})", event.replica),
+        Change::Exited { status } => format!("{} had exited by itself ({status})", event.replica),
+        _ => format!("{} was running", event.replica),
+    }
+}
+
+fn running(target: &Target, wanted: bool, events: &[&ProcessEvent]) -> Timeline {
+    let mut timeline = Timeline::new(State::new(!wanted, format!("{target} had not been started")));
+    let mut latest = BTreeMap::new();
+    for event in events {
+        latest.insert(&event.replica, *event);
+        let is_as_wanted =
+            |event: &ProcessEvent| event.change.leaves_alive() == wanted && event.change != Change::Paused;
+        timeline.push(
+            event.at,
+            match latest.values().find(|event| !is_as_wanted(event)) {
+                Some(odd) => State::Broken(describe(odd)),
+                None if wanted => State::Holds(format!("{target} was running")),
+                None => State::Holds(describe(event)),
+            },
+        );
+    }
+    timeline
+}
+
+fn restarts(target: &Target, max: u64, events: &[&ProcessEvent], window: Interval) -> Judgement {
+    if events.first().is_none_or(|first| first.at > window.to) {
+        return Judgement::inconclusive(format!("{target} had not been started."));
+    }
+    // An end that needed a restart, whether or not the policy gave it one.
+    let (mut ends, mut still_down) = (Vec::new(), None);
+    for (index, event) in events.iter().enumerate().filter(|(_, event)| event.at <= window.to) {
+        let next = events[index + 1..].iter().find(|next| next.replica == event.replica);
+        let exited = matches!(event.change, Change::Exited { .. });
+        if window.contains(event.at) && (exited || next.is_some_and(|next| next.change == Change::Restarted)) {
+            ends.push(event);
+        }
+        still_down = still_down.or((exited && next.is_none()).then_some(event));
+    }
+    let count = ends.len() as u64;
+    let first = ends.first().map_or(String::new(), |end| format!(" First: at {}, {}.", end.at, describe(end)));
+    let message = format!(
+        "{target} needed {} in {}; the limit is {max}.{first}",
+        counted(count, "restart"),
+        seconds(window.length())
+    );
+    let judgement = Judgement::ceiling(count <= max, message)
+        .unless(|| still_down.map(|end| format!("{}, and stayed down.", describe(end))));
+    Judgement { unsettled: count <= max && still_down.is_some(), ..judgement }.measure("restarts", count)
+}
+
+/// The replica with the highest average use of CPU, in cores.
+fn busiest<'a>(samples: &[&'a Sample]) -> Option<(&'a Replica, f64)> {
+    let mut totals: BTreeMap<&Replica, (&Sample, &Sample, Duration)> = BTreeMap::new();
+    for sample in samples {
+        let (_, last, used) = totals.entry(&sample.replica).or_insert((sample, sample, Duration::ZERO));
+        // A restart begins again from zero.
+        *used += sample.cpu.checked_sub(last.cpu).unwrap_or(sample.cpu);
+        *last = sample;
+    }
+    let measurable = totals.into_iter().filter(|(_, (first, last, _))| last.at > first.at);
+    let cores = measurable.map(|(replica, (first, last, used))| (replica, used.div_duration_f64(last.at - first.at)));
+    cores.max_by(|a, b| a.1.total_cmp(&b.1))
+}

@@ -1,0 +1,74 @@
+//! Judging a condition that holds at some times and not at others.
+
+use super::{Demand, Frame, Judgement};
+use crate::history::{Time, seconds};
+
+/// A condition at one moment, with a clause that says what was seen.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum State {
+    Holds(String),
+    Broken(String),
+    Unknown(String),
+}
+
+impl State {
+    pub fn new(holds: bool, clause: String) -> Self {
+        if holds { Self::Holds(clause) } else { Self::Broken(clause) }
+    }
+
+    fn holds(&self) -> bool {
+        matches!(self, Self::Holds(_))
+    }
+}
+
+/// Each change of a condition, in the order of time. The first is at [`Time::ZERO`].
+pub struct Timeline(Vec<(Time, State)>);
+
+impl Timeline {
+    pub fn new(initial: State) -> Self {
+        Self(vec![(Time::ZERO, initial)])
+    }
+
+    pub fn push(&mut self, at: Time, state: State) {
+        if self.0.last().is_none_or(|(_, last)| *last != state) {
+            self.0.push((at, state));
+        }
+    }
+
+    pub fn judge(&self, frame: &Frame<'_>) -> Judgement {
+        let known = &self.0[..self.0.partition_point(|(at, _)| *at <= frame.window.to)];
+        let first = known.partition_point(|(at, _)| *at <= frame.states_from).saturating_sub(1);
+        let states = &known[first..];
+        let first_held = states.iter().position(|(_, state)| state.holds());
+        let length = seconds(frame.window.length());
+
+        if let (Demand::Eventually, Some(index)) = (frame.demand, first_held) {
+            let unbroken = known[..=first + index].iter().rev().take_while(|(_, state)| state.holds());
+            let took = unbroken.last().map_or(frame.window.from, |(at, _)| *at) - frame.window.from;
+            if let State::Holds(clause) = &states[index].1 {
+                return Judgement::floor(true, format!("After {}, {clause}.", seconds(took)))
+                    .measure("seconds", took.as_secs_f64());
+            }
+        }
+        let must_hold_from = if frame.demand == Demand::Throughout { Some(0) } else { first_held };
+        for (at, state) in must_hold_from.map_or(&[][..], |index| &states[index..]) {
+            if let State::Broken(clause) = state {
+                let at = frame.window.from.max(*at);
+                return Judgement::ceiling(
+                    false,
+                    format!("At {at}, {} into the window, {clause}.", seconds(at - frame.window.from)),
+                )
+                .measure("brokenAfter", (at - frame.window.from).as_secs_f64());
+            }
+        }
+        match states.last().map(|(_, state)| state) {
+            Some(State::Holds(clause)) if frame.demand == Demand::Throughout => {
+                Judgement::floor(true, format!("For {length}, {clause}."))
+            }
+            Some(State::Holds(clause)) => Judgement::floor(true, format!("After {length}, {clause}.")),
+            Some(State::Broken(clause)) => Judgement::floor(false, format!("After {length}, {clause}.")),
+            Some(State::Unknown(clause)) => Judgement::inconclusive(format!("After {length}, {clause}.")),
+            None => Judgement::inconclusive("Nothing was seen.".into()),
+        }
+    }
+}

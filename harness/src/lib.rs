@@ -5,6 +5,7 @@ mod check;
 mod history;
 mod process;
 mod proxy;
+mod report;
 mod scenario;
 #[cfg(test)]
 mod testing;

@@ -1,0 +1,91 @@
+//! All that one invocation found, and the files that report it.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use indexmap::IndexMap;
+use serde_json::json;
+
+use super::{RunResult, Verification, github, markdown, terminal::Terminal};
+use crate::history::{FORMAT, Side, Verdict};
+
+/// Why a report could not be made.
+#[derive(Debug, thiserror::Error)]
+pub enum ReportError {
+    #[error("cannot write {path}: {source}; free some space, or choose another folder with --out")]
+    Write { path: PathBuf, source: io::Error },
+}
+
+/// The results of a `run` or of a `verify`.
+#[derive(Debug)]
+pub enum Results {
+    Run(Vec<RunResult>),
+    Verify(Vec<Verification>),
+}
+
+/// The runs of each scenario, in the order of their first.
+pub fn by_name(runs: &[RunResult]) -> IndexMap<&str, Vec<&RunResult>> {
+    let mut groups: IndexMap<&str, Vec<&RunResult>> = IndexMap::new();
+    runs.iter().for_each(|run| groups.entry(&run.name).or_default().push(run));
+    groups
+}
+
+impl Results {
+    /// Groups `runs` by scenario. They are those of a `verify` if any has a side.
+    pub fn gather(runs: Vec<RunResult>) -> Self {
+        let has_sides = runs.iter().any(|run| run.side.is_some());
+        let mut groups: IndexMap<String, Vec<RunResult>> = IndexMap::new();
+        runs.into_iter().for_each(|run| groups.entry(run.name.clone()).or_default().push(run));
+        if !has_sides {
+            return Self::Run(groups.into_values().flatten().collect());
+        }
+        let verify = |(name, runs): (String, Vec<RunResult>)| {
+            let (before, after) = runs.into_iter().partition(|run| run.side == Some(Side::Before));
+            Verification::new(name, before, after)
+        };
+        Self::Verify(groups.into_iter().map(verify).collect())
+    }
+
+    /// The verdict behind the exit code.
+    pub fn verdict(&self) -> Verdict {
+        match self {
+            Self::Run(runs) => Verdict::of_all(runs.iter().map(|run| run.verdict)),
+            Self::Verify(all) => Verdict::of_all(all.iter().map(|one| one.outcome.verdict())),
+        }
+    }
+
+    /// The JSON result, ending in a line break.
+    pub fn json(&self) -> String {
+        let scenarios = match self {
+            Self::Run(runs) => json!(runs),
+            Self::Verify(all) => json!(all),
+        };
+        let document = json!({"format": FORMAT, "verdict": self.verdict(), "scenarios": scenarios});
+        // The same value, spelt so that GitHub's runner sees no `##[command]`.
+        format!("{document:#}\n").replace("##[", "#\\u0023[")
+    }
+
+    /// The text for stdout, ending in a line break.
+    pub fn terminal(&self, colour: bool) -> String {
+        Terminal { colour }.results(self)
+    }
+
+    /// Writes the reports into the folder `out`. `command` is the command line that repeats the runs.
+    pub fn write(&self, out: &Path, command: &str) -> Result<(), ReportError> {
+        fs::create_dir_all(out).map_err(|source| ReportError::Write { path: out.into(), source })?;
+        save(out, "result.json", &self.json())?;
+        save(out, "summary.md", &markdown::summary(self, command))
+    }
+
+    /// Under GitHub Actions, appends to the job's summary and prints annotations to stderr. Elsewhere, nothing.
+    pub fn publish_to_github(&self, command: &str) {
+        github::publish(self, command);
+    }
+}
+
+fn save(out: &Path, name: &str, text: &str) -> Result<(), ReportError> {
+    let path = out.join(name);
+    fs::write(&path, text).map_err(|source| ReportError::Write { path, source })
+}

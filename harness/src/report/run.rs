@@ -1,0 +1,114 @@
+//! The result of one run of one scenario.
+
+use std::{
+    collections::BTreeSet,
+    fmt,
+    path::{Path, PathBuf},
+};
+
+use serde::{Serialize, Serializer};
+
+use super::terminal::Terminal;
+use crate::history::{CheckResult, Header, History, Side, Software, StepRecord, Verdict};
+
+/// What one run of a scenario showed.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RunResult {
+    /// The scenario's name.
+    pub name: String,
+    /// The worst verdict of its checks.
+    pub verdict: Verdict,
+    /// How long it took.
+    pub seconds: f64,
+    /// The folder with its history and logs.
+    #[serde(serialize_with = "lossy")]
+    pub artifacts: PathBuf,
+    /// Its checks in order, and any reason why it could not go on. A check in a `repeat` is here once for each turn.
+    pub checks: Vec<CheckResult>,
+    /// Which side of a `verify` it was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub side: Option<Side>,
+    /// False if the run was killed.
+    pub complete: bool,
+    pub(crate) software: Vec<Software>,
+    #[serde(skip)]
+    pub(crate) header: Header,
+    #[serde(skip)]
+    pub(crate) steps: Vec<StepRecord>,
+}
+
+/// serde refuses a path that is not UTF-8.
+fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}
+
+impl RunResult {
+    pub(crate) fn from_history(history: &History, artifacts: &Path) -> Self {
+        let mut checks = history.checks.clone();
+        if !history.finished {
+            let step = history.steps.iter().rev().find(|step| step.ended.is_none());
+            let during = step.map_or(String::new(), |step| format!(", during `{}`", step.label));
+            let message = format!("The run was cut short: its history ends at {}{during}.", history.latest);
+            let line = step.and_then(|step| step.line);
+            checks.push(CheckResult { line, ..CheckResult::inconclusive("incomplete", message) });
+        } else if checks.is_empty() {
+            checks.push(CheckResult::inconclusive("no-checks", "The run judged nothing; add an `expect` step."));
+        }
+        Self {
+            name: history.header.scenario.clone(),
+            verdict: Verdict::of_all(checks.iter().map(|check| check.verdict)),
+            seconds: (history.latest.as_secs() * 1e3).round() / 1e3,
+            artifacts: artifacts.into(),
+            checks,
+            side: history.header.side,
+            complete: history.finished,
+            software: history.software.clone(),
+            header: history.header.clone(),
+            steps: history.steps.clone(),
+        }
+    }
+
+    /// The result of the check of this name. Of several, as in a `repeat`, the first with the worst verdict.
+    pub fn check(&self, name: &str) -> Option<&CheckResult> {
+        self.checks.iter().rev().filter(|check| check.name == name).max_by_key(|check| check.verdict)
+    }
+
+    /// For tests.
+    ///
+    /// # Panics
+    ///
+    /// Unless the verdict is a pass, with what each check saw and where the logs are.
+    #[track_caller]
+    pub fn assert_pass(&self) {
+        assert!(self.verdict == Verdict::Pass, "{self}");
+    }
+
+    /// Whether the run shows the bug: exactly the checks that `verify.fails` names failed (any, if it names none),
+    /// and nothing was inconclusive. If not, the reason.
+    pub(crate) fn reproduces(&self) -> Result<(), String> {
+        let listed = |names: &BTreeSet<&str>| names.iter().copied().collect::<Vec<_>>().join(", ");
+        let (failed, unclear) = (self.names(Verdict::Fail), self.names(Verdict::Inconclusive));
+        let named: BTreeSet<&str> = self.header.fails.iter().map(String::as_str).collect();
+        if !unclear.is_empty() {
+            Err(format!("The bad build's run was inconclusive: {}.", listed(&unclear)))
+        } else if failed.is_empty() {
+            Err("The bad build passed every check.".into())
+        } else if !named.is_empty() && failed != named {
+            Err(format!("The bad build failed {}, but `verify.fails` names {}.", listed(&failed), listed(&named)))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The names of the checks that got `verdict`.
+    pub(super) fn names(&self, verdict: Verdict) -> BTreeSet<&str> {
+        self.checks.iter().filter(|check| check.verdict == verdict).map(|check| &*check.name).collect()
+    }
+}
+
+impl fmt::Display for RunResult {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(Terminal { colour: false }.runs(&[self]).trim_end())
+    }
+}

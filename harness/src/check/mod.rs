@@ -21,6 +21,8 @@ mod wording;
 pub use judgement::Judgement;
 pub use lists::{Fate, List, assemble};
 pub use lock::LockHistory;
+pub use noop::is_noop;
+pub use wording::by_object;
 
 use crate::{
     history::{History, Interval, LockKind, Subject, Time},

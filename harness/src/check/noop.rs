@@ -5,9 +5,15 @@ use super::{
     wording::{by_object, clients, counted, destination, most},
 };
 use crate::{
-    history::{Effect, History, Verb, seconds},
+    history::{Effect, History, Request, Verb, seconds},
     scenario::NoopWritesCheck,
 };
+
+/// Whether `request` is known to have changed nothing.
+pub fn is_noop(request: &Request, ignore_timestamps: bool) -> bool {
+    let effect = request.reply.as_ref().and_then(|reply| reply.effect);
+    effect == Some(Effect::Noop) || ignore_timestamps && effect == Some(Effect::TimestampsOnly)
+}
 
 pub fn judge(check: &NoopWritesCheck, history: &History, frame: &Frame<'_>) -> Judgement {
     let filter = check.filter();
@@ -19,8 +25,7 @@ pub fn judge(check: &NoopWritesCheck, history: &History, frame: &Frame<'_>) -> J
         writes += 1;
         unsettled |= request.reply.is_none();
         match request.reply.as_ref().and_then(|reply| reply.effect) {
-            Some(Effect::Noop) => noops.push(request),
-            Some(Effect::TimestampsOnly) if check.ignore_timestamps => noops.push(request),
+            _ if is_noop(request, check.ignore_timestamps) => noops.push(request),
             Some(Effect::NewVersion) if check.ignore_timestamps => unknown += 1,
             Some(Effect::Unknown) => unknown += 1,
             None if request.accepted() => unknown += 1,

@@ -13,7 +13,7 @@ use super::{
     Outcome, Results, RunResult, markdown,
     text::{for_log, lines},
 };
-use crate::history::{CheckResult, Side, Verdict};
+use crate::history::{CheckResult, Verdict};
 
 /// Trouble here is only a warning, as the verdict stands without it.
 pub fn publish(results: &Results, command: &str) {
@@ -33,10 +33,8 @@ pub fn annotations(results: &Results) -> String {
     let mut commands = IndexSet::new();
     let mut add_checks = |run: &RunResult| {
         let fails = &run.header.fails;
-        let is_meant_to_fail =
-            |check: &CheckResult| run.side == Some(Side::Before) && (fails.is_empty() || fails.contains(&check.name));
         for check in &run.checks {
-            let message = match (check.verdict, is_meant_to_fail(check)) {
+            let message = match (check.verdict, run.may_fail(&check.name)) {
                 (Verdict::Fail, true) | (Verdict::Pass, false) => continue,
                 (Verdict::Pass, true) if fails.is_empty() && run.verdict != Verdict::Pass => continue,
                 (Verdict::Pass, true) => format!("It passed on the bad build. {}", check.message),
@@ -46,12 +44,9 @@ pub fn annotations(results: &Results) -> String {
             commands.insert(annotation(run, check, &message));
         }
     };
-    match results {
-        Results::Run(runs) => runs.iter().for_each(add_checks),
-        Results::Verify(all) => (all.iter().filter(|one| one.outcome != Outcome::Verified))
-            .flat_map(|one| one.before.iter().chain(&one.after))
-            .for_each(&mut add_checks),
-    }
+    let (runs, verifications) = results.parts();
+    let unproven = verifications.iter().filter(|one| one.outcome != Outcome::Verified);
+    runs.iter().chain(unproven.flat_map(|one| one.before.iter().chain(&one.after))).for_each(&mut add_checks);
     commands.into_iter().collect()
 }
 

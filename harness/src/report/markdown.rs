@@ -4,25 +4,17 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::{
     Results, RunResult,
-    results::by_name,
+    section::Section,
     tally::{Tally, check_names, counted},
     text::{lines, one_line},
 };
-use crate::history::{Software, StepRecord, Verdict};
+use crate::history::{Software, StepRecord};
 
 /// A long `repeat` would bury the rest.
 const MOST_STEPS: usize = 40;
 
-/// One scenario: a column of runs for each side.
-struct Section<'a> {
-    name: &'a str,
-    word: String,
-    reason: &'a str,
-    columns: Vec<(&'static str, Vec<&'a RunResult>)>,
-}
-
 pub fn summary(results: &Results, command: &str) -> String {
-    let sections = sections(results);
+    let sections = Section::all(results);
     let mut text = String::new();
     if sections.len() != 1 {
         text += &format!("# kubefault: {}\n\n", results.verdict());
@@ -39,32 +31,7 @@ pub fn summary(results: &Results, command: &str) -> String {
     text + concat!("Written by kubefault ", env!("CARGO_PKG_VERSION"), ".\n")
 }
 
-fn sections(results: &Results) -> Vec<Section<'_>> {
-    match results {
-        Results::Run(runs) => (by_name(runs).into_iter())
-            .map(|(name, runs)| Section {
-                name,
-                word: Verdict::of_all(runs.iter().map(|run| run.verdict)).to_string(),
-                reason: "",
-                columns: vec![("Result", runs)],
-            })
-            .collect(),
-        Results::Verify(all) => (all.iter())
-            .map(|one| Section {
-                name: &one.name,
-                word: one.outcome.to_string(),
-                reason: &one.reason,
-                columns: vec![("Before", one.before.iter().collect()), ("After", one.after.iter().collect())],
-            })
-            .collect(),
-    }
-}
-
-impl<'a> Section<'a> {
-    fn runs(&self) -> impl Iterator<Item = &'a RunResult> {
-        self.columns.iter().flat_map(|(_, runs)| runs.iter().copied())
-    }
-
+impl Section<'_> {
     fn render(&self) -> String {
         let incomplete = if self.runs().all(|run| run.complete) { "" } else { " (incomplete)" };
         let mut text = format!("## {}: {}{incomplete}\n\n", escape(self.name), self.word);
@@ -89,12 +56,12 @@ impl<'a> Section<'a> {
     }
 
     fn table(&self, first: &str, only: &str, rows: impl Iterator<Item = Vec<String>>) -> String {
-        let titles = self.columns.iter().map(|(title, _)| if self.columns.len() == 1 { only } else { *title });
+        let titles = self.columns.iter().map(|column| column.title().unwrap_or(only));
         table(&[first].into_iter().chain(titles).collect::<Vec<_>>(), rows)
     }
 
     fn row(&self, name: &str, cell: impl Fn(&[&RunResult]) -> String) -> Vec<String> {
-        [escape(name)].into_iter().chain(self.columns.iter().map(|(_, runs)| cell(runs))).collect()
+        [escape(name)].into_iter().chain(self.columns.iter().map(|column| cell(&column.runs))).collect()
     }
 
     fn checks(&self) -> String {

@@ -8,7 +8,7 @@ use std::{
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::{RunResult, Verification, github, markdown, terminal::Terminal};
+use super::{RunResult, Verification, github, html, junit, markdown, terminal::Terminal};
 use crate::history::{FORMAT, Side, Verdict};
 
 /// Why a report could not be made.
@@ -23,6 +23,8 @@ pub enum ReportError {
 pub enum Results {
     Run(Vec<RunResult>),
     Verify(Vec<Verification>),
+    /// Of both, as `cargo test` saves them.
+    Mixed(Vec<RunResult>, Vec<Verification>),
 }
 
 /// The runs of each scenario, in the order of their first.
@@ -33,35 +35,46 @@ pub fn by_name(runs: &[RunResult]) -> IndexMap<&str, Vec<&RunResult>> {
 }
 
 impl Results {
-    /// Groups `runs` by scenario. They are those of a `verify` if any has a side.
+    /// Groups `runs` by scenario. Those that have a side are of a `verify`.
     pub fn gather(runs: Vec<RunResult>) -> Self {
-        let has_sides = runs.iter().any(|run| run.side.is_some());
-        let mut groups: IndexMap<String, Vec<RunResult>> = IndexMap::new();
-        runs.into_iter().for_each(|run| groups.entry(run.name.clone()).or_default().push(run));
-        if !has_sides {
-            return Self::Run(groups.into_values().flatten().collect());
+        let mut groups: IndexMap<(bool, String), Vec<RunResult>> = IndexMap::new();
+        runs.into_iter().for_each(|run| groups.entry((run.side.is_some(), run.name.clone())).or_default().push(run));
+        let (mut plain, mut verifications) = (Vec::new(), Vec::new());
+        for ((has_sides, name), runs) in groups {
+            if has_sides {
+                let (before, after) = runs.into_iter().partition(|run| run.side == Some(Side::Before));
+                verifications.push(Verification::new(name, before, after));
+            } else {
+                plain.extend(runs);
+            }
         }
-        let verify = |(name, runs): (String, Vec<RunResult>)| {
-            let (before, after) = runs.into_iter().partition(|run| run.side == Some(Side::Before));
-            Verification::new(name, before, after)
-        };
-        Self::Verify(groups.into_iter().map(verify).collect())
+        match (plain.is_empty(), verifications.is_empty()) {
+            (_, true) => Self::Run(plain),
+            (true, false) => Self::Verify(verifications),
+            (false, false) => Self::Mixed(plain, verifications),
+        }
+    }
+
+    /// The plain runs, and the verifications.
+    pub(super) fn parts(&self) -> (&[RunResult], &[Verification]) {
+        match self {
+            Self::Run(runs) => (runs, &[]),
+            Self::Verify(all) => (&[], all),
+            Self::Mixed(runs, all) => (runs, all),
+        }
     }
 
     /// The verdict behind the exit code.
     pub fn verdict(&self) -> Verdict {
-        match self {
-            Self::Run(runs) => Verdict::of_all(runs.iter().map(|run| run.verdict)),
-            Self::Verify(all) => Verdict::of_all(all.iter().map(|one| one.outcome.verdict())),
-        }
+        let (runs, verifications) = self.parts();
+        Verdict::of_all(runs.iter().map(|run| run.verdict).chain(verifications.iter().map(|one| one.outcome.verdict())))
     }
 
     /// The JSON result, ending in a line break.
     pub fn json(&self) -> String {
-        let scenarios = match self {
-            Self::Run(runs) => json!(runs),
-            Self::Verify(all) => json!(all),
-        };
+        let (runs, verifications) = self.parts();
+        let scenarios: Vec<_> =
+            runs.iter().map(|run| json!(run)).chain(verifications.iter().map(|one| json!(one))).collect();
         let document = json!({"format": FORMAT, "verdict": self.verdict(), "scenarios": scenarios});
         // The same value, spelt so that GitHub's runner sees no `##[command]`.
         format!("{document:#}\n").replace("##[", "#\\u0023[")
@@ -76,7 +89,9 @@ impl Results {
     pub fn write(&self, out: &Path, command: &str) -> Result<(), ReportError> {
         fs::create_dir_all(out).map_err(|source| ReportError::Write { path: out.into(), source })?;
         save(out, "result.json", &self.json())?;
-        save(out, "summary.md", &markdown::summary(self, command))
+        save(out, "summary.md", &markdown::summary(self, command))?;
+        save(out, "junit.xml", &junit::render(self))?;
+        save(out, "report.html", &html::of_saved(self, command))
     }
 
     /// Under GitHub Actions, appends to the job's summary and prints annotations to stderr. Elsewhere, nothing.

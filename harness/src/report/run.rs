@@ -101,6 +101,12 @@ impl RunResult {
         }
     }
 
+    /// Whether a failure of this check would show the bug on the bad build.
+    pub(super) fn may_fail(&self, check: &str) -> bool {
+        let fails = &self.header.fails;
+        self.side == Some(Side::Before) && (fails.is_empty() || fails.iter().any(|name| name == check))
+    }
+
     /// The names of the checks that got `verdict`.
     pub(super) fn names(&self, verdict: Verdict) -> BTreeSet<&str> {
         self.checks.iter().filter(|check| check.verdict == verdict).map(|check| &*check.name).collect()

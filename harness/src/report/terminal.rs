@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, fmt::Display, time::Duration};
 use super::{
     Results, RunResult, Verification,
     results::by_name,
+    section::Section,
     tally::{Tally, check_names, counted},
     text::{for_log, lines},
 };
@@ -18,18 +19,13 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn results(self, results: &Results) -> String {
-        let (blocks, mut words): (Vec<String>, Vec<_>) = match results {
-            Results::Run(runs) => {
-                let groups = by_name(runs).into_values();
-                let word = |verdict: Verdict| (verdict, verdict.to_string());
-                groups.map(|runs| (self.runs(&runs), word(Verdict::of_all(runs.iter().map(|run| run.verdict))))).unzip()
-            }
-            Results::Verify(all) => {
-                all.iter().map(|one| (self.verification(one), (one.outcome.verdict(), one.outcome.to_string()))).unzip()
-            }
-        };
+        let (runs, verifications) = results.parts();
+        let plain = by_name(runs).into_values().map(|runs| self.runs(&runs));
+        let blocks: Vec<String> = plain.chain(verifications.iter().map(|one| self.verification(one))).collect();
         let mut counts = BTreeMap::new();
-        words.drain(..).for_each(|word| *counts.entry(word).or_insert(0) += 1);
+        for section in Section::all(results) {
+            *counts.entry((section.verdict, section.word)).or_insert(0) += 1;
+        }
         let counts: Vec<String> =
             counts.iter().map(|((verdict, word), count)| self.paint(*verdict, format!("{count} {word}"))).collect();
         let colon = if counts.is_empty() { "" } else { ": " };

@@ -1,0 +1,92 @@
+//! Charts of locks, quotas and other objects that were watched.
+
+use indexmap::IndexSet;
+
+use super::chart::{Chart, Detail, Group, Lane, Point, Series, Span, Tone, Unit, millis};
+use crate::{
+    check::{LockHistory, subjects},
+    history::{History, LockKind, ObservedObject, Seen, Subject},
+    scenario::{Check, Quantity, QuotaCheck},
+};
+
+pub fn leases(history: &History, detail: Detail) -> Vec<Lane> {
+    let mut locks: IndexSet<_> = history.locks.iter().map(|record| (&record.lock, record.kind)).collect();
+    locks.sort();
+    let lane = |(name, kind): (&crate::history::Name, LockKind)| {
+        let title = if kind == LockKind::Lease { name.to_string() } else { format!("{name} (ConfigMap)") };
+        Lane::new(Group::Leases, &title, lease(history, kind, name, detail))
+    };
+    locks.into_iter().take(detail.lanes()).map(lane).collect()
+}
+
+/// Who held a lock, and when it was renewed.
+pub fn lease(history: &History, kind: LockKind, name: &str, detail: Detail) -> Chart {
+    let versions = LockHistory::new(history, kind, name).versions;
+    let held = || versions.iter().filter(|version| !version.identity.is_empty());
+    let identities: IndexSet<_> = held().map(|version| &version.identity).collect();
+    let states = versions.iter().map(|version| {
+        let turn = identities.get_index_of(&version.identity);
+        (version.at, turn.map_or(Tone::Absent, |turn| [Tone::First, Tone::Second][turn % 2]), version.holder())
+    });
+    Chart::ticked(Span::of_states(states, history.latest), "renewed", held().map(|version| version.at), detail)
+}
+
+/// What a quota reported as used, against the true count.
+pub fn quota(history: &History, check: &QuotaCheck, detail: Detail) -> Chart {
+    let used = |quota: &ObservedObject| {
+        Some(quota.0["status"]["used"][&check.resource].as_str()?.parse::<Quantity>().ok()?.approximate())
+    };
+    let looks = [("used", Tone::Second), ("true count", Tone::First)];
+    let line = |(subject, (label, tone)): (Subject, (&str, Tone))| {
+        let observations = history.observations.iter().filter(|observation| *observation.subject == subject);
+        let points = observations.map(|observation| {
+            let value = match &observation.seen {
+                Seen::Count(count) => Some(*count as f64),
+                Seen::Listed(quotas) => quotas.first().and_then(used),
+                Seen::Changed(quota) => used(quota),
+                _ => None,
+            };
+            (millis(observation.at), value)
+        });
+        let mut points: Vec<Point> = points.collect();
+        points.dedup_by_key(|(_, value)| *value);
+        Series::line(label, tone, points, detail)
+    };
+    let series = subjects(&Check::Quota(check.clone()), "").into_iter().zip(looks).map(line).collect();
+    Chart::Lines { unit: Unit::Count, series, limits: Vec::new() }
+}
+
+/// The objects that checks and waits named, but for the kinds that have charts of their own.
+pub fn watched(history: &History, detail: Detail) -> Vec<Lane> {
+    let is_plain = |subject: &&Subject| match subject {
+        Subject::Objects { kind, .. } => !matches!(&**kind, "Lease" | "ResourceQuota"),
+        Subject::Counted { .. } => false,
+    };
+    let all: IndexSet<&Subject> = history.observations.iter().map(|seen| &*seen.subject).filter(is_plain).collect();
+    let lane = |subject: &Subject| Lane::new(Group::Objects, &subject.to_string(), existence(history, subject, detail));
+    all.into_iter().take(detail.lanes()).map(lane).collect()
+}
+
+/// When the objects of `subject` existed, and when they changed.
+pub fn existence(history: &History, subject: &Subject, detail: Detail) -> Chart {
+    let observations = || history.observations.iter().filter(|observation| *observation.subject == *subject);
+    let mut present = std::collections::BTreeMap::new();
+    let states = observations().map(|observation| {
+        match &observation.seen {
+            Seen::Listed(objects) => present = objects.iter().map(|object| (object.name(), object)).collect(),
+            Seen::Changed(object) => drop(present.insert(object.name(), object)),
+            Seen::Deleted(name) => drop(present.remove(&**name)),
+            Seen::Blind(_) => return (observation.at, Tone::Plain, "unreadable".into()),
+            Seen::Unserved | Seen::Count(_) => present.clear(),
+        }
+        match (present.len(), present.values().next().and_then(|object| object.0["status"]["phase"].as_str())) {
+            (0, _) => (observation.at, Tone::Absent, format!("no {subject}")),
+            (1, Some(phase)) => (observation.at, Tone::Second, format!("{subject}: {phase}")),
+            (1, None) => (observation.at, Tone::First, format!("{subject} exists")),
+            (count, _) => (observation.at, Tone::First, format!("{count} of {subject}")),
+        }
+    });
+    let spans = Span::of_states(states, history.latest);
+    let changes = observations().filter(|observation| matches!(observation.seen, Seen::Changed(_)));
+    Chart::ticked(spans, "changed", changes.map(|observation| observation.at), detail)
+}

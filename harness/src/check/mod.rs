@@ -78,6 +78,11 @@ pub fn judge(check: &Check, history: &History, frame: &Frame<'_>) -> Judgement {
     }
 }
 
+/// Whether `check` names a resource that the history does not know to be served.
+pub fn names_unserved(check: &Check, history: &History) -> bool {
+    check.filter().is_some_and(|filter| evidence::unserved(&filter, history).is_some())
+}
+
 /// What the harness must watch for `check`.
 pub fn subjects(check: &Check, namespace: &str) -> Vec<Subject> {
     match check {

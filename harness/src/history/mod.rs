@@ -18,6 +18,7 @@ pub use name::{Name, Names};
 pub use observation::{LockKind, LockRecord, Observation, ObservedObject, Seen, Subject};
 pub use process::{CONTROLLER_MANAGER, Change, LogLine, ProcessEvent, Replica, Sample, is_component};
 pub use recorder::Recorder;
+pub use redact::REDACTED;
 pub use request::{Effect, ListEnd, ListPart, Outcome, PageToken, Reply, Request, RequestId, Verb};
 pub use store::{FORMAT, HISTORY_FILE, StoreError, load};
 pub use time::{Interval, Time, seconds};

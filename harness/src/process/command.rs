@@ -44,6 +44,14 @@ impl Command {
         self
     }
 
+    /// Keeps our environment from sending the program to another cluster, or through an HTTP proxy to ours.
+    pub fn apart_from_other_clusters(mut self) -> Self {
+        self.env_remove.extend(["KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBECONFIG"].map(Into::into));
+        // kube reads these and ignores NO_PROXY.
+        self.env_remove.extend(["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"].map(Into::into));
+        self
+    }
+
     pub(super) fn to_std(&self) -> Result<std::process::Command, SpawnError> {
         let mut command = std::process::Command::new(&self.program);
         command.args(&self.args);

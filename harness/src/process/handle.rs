@@ -170,6 +170,11 @@ impl Process {
         }
     }
 
+    /// Does at once what dropping the last clone would do.
+    pub(super) fn end_now(&self) {
+        self.0.end();
+    }
+
     pub(super) fn tree(&self) -> &Tree {
         &self.0.supervisor.tree
     }
@@ -181,11 +186,17 @@ impl fmt::Debug for Process {
     }
 }
 
-impl Drop for Owner {
-    fn drop(&mut self) {
-        if !*self.detached.get_mut() {
+impl Owner {
+    fn end(&self) {
+        if !self.detached.load(Ordering::Relaxed) {
             self.supervisor.clean_up();
         }
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.end();
     }
 }
 

@@ -13,6 +13,7 @@ mod port;
 mod procfs;
 mod pump;
 mod scratch;
+mod supervised;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod tests;
@@ -28,7 +29,7 @@ pub(crate) use memory::{available_memory, own_peak_memory};
 pub(crate) use output::{CommandError, output};
 pub(crate) use port::{Port, PortError};
 pub(crate) use scratch::{Scratch, ScratchError, sweep_scratch};
-pub(crate) use usage::Usage;
+pub(crate) use supervised::{Care, Ending, Launch, Supervised};
 
 /// Cleaning up has to work during a panic too, so poisoning is ignored.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -1,0 +1,173 @@
+//! The command lines of the control plane, for Kubernetes 1.20 and later.
+
+use std::path::Path;
+
+use super::pki::Pki;
+use crate::{
+    process::{Command, Port},
+    scenario::Component,
+    tools::{Binary, Version},
+};
+
+/// The most that a local etcd stores, in bytes.
+pub const ETCD_QUOTA: u64 = 2 << 30;
+
+/// Metadata only, so that no Secret's data is in the log.
+pub const AUDIT_POLICY: &str = "\
+apiVersion: audit.k8s.io/v1
+kind: Policy
+rules:
+  - {level: None, users: ['system:apiserver']}
+  - {level: Metadata}
+";
+
+/// The ports stay reserved while a component is down, so that it comes back at the same address.
+pub struct Ports {
+    pub etcd: Port,
+    pub etcd_peer: Port,
+    pub apiserver: Port,
+}
+
+/// What the command lines refer to.
+pub struct Layout<'a> {
+    pub pki: &'a Pki,
+    pub ports: &'a Ports,
+    pub artifacts: &'a Path,
+    pub apiserver_args: &'a [String],
+}
+
+/// The name of the kubeconfig that `component` reads.
+pub fn kubeconfig_of(component: Component) -> String {
+    format!("{component}.kubeconfig")
+}
+
+impl Layout<'_> {
+    pub fn command(&self, component: Component, binary: &Binary) -> Command {
+        let mut command = Command::new(&binary.path).apart_from_other_clusters();
+        // etcd refuses to start when a variable and a flag say the same thing.
+        let inherited = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        command.env_remove.extend(inherited.filter(|name| name.starts_with("ETCD_")));
+        command.args(match component {
+            Component::Etcd => self.etcd(),
+            Component::Apiserver => self.apiserver(binary.version),
+            Component::ControllerManager | Component::Scheduler => self.controller(component, binary.version),
+        })
+    }
+
+    fn flags(&self, plain: &[&str], files: &[(&str, &str)]) -> Vec<String> {
+        let files = files.iter().map(|(flag, file)| self.pki.flag(flag, file));
+        plain.iter().map(|flag| format!("--{flag}")).chain(files).collect()
+    }
+
+    fn etcd(&self) -> Vec<String> {
+        let (client, peer) = (url(&self.ports.etcd), url(&self.ports.etcd_peer));
+        let plain = [
+            &format!("listen-client-urls={client}"),
+            &format!("advertise-client-urls={client}"),
+            &format!("listen-peer-urls={peer}"),
+            &format!("initial-advertise-peer-urls={peer}"),
+            &format!("initial-cluster=default={peer}"),
+            &format!("quota-backend-bytes={ETCD_QUOTA}"),
+            "client-cert-auth",
+            "peer-client-cert-auth",
+            "heartbeat-interval=10",
+            "election-timeout=50",
+            // The data must survive the death of etcd, not of the machine.
+            "unsafe-no-fsync",
+        ];
+        let files = [
+            ("data-dir", "etcd"),
+            ("cert-file", "etcd.crt"),
+            ("key-file", "etcd.key"),
+            ("trusted-ca-file", "etcd-ca.crt"),
+            ("peer-cert-file", "etcd.crt"),
+            ("peer-key-file", "etcd.key"),
+            ("peer-trusted-ca-file", "etcd-ca.crt"),
+        ];
+        self.flags(&plain, &files)
+    }
+
+    fn apiserver(&self, version: Version) -> Vec<String> {
+        let plain = [
+            &format!("etcd-servers={}", url(&self.ports.etcd)),
+            &format!("secure-port={}", self.ports.apiserver.number()),
+            &format!("audit-log-path={}", self.artifacts.join("audit.log").display()),
+            "audit-log-maxsize=100000",
+            "bind-address=127.0.0.1",
+            "advertise-address=127.0.0.1",
+            "endpoint-reconciler-type=none",
+            "service-cluster-ip-range=10.96.0.0/16",
+            "authorization-mode=RBAC",
+            "anonymous-auth=false",
+            "allow-privileged=true",
+            "service-account-issuer=https://kubernetes.default.svc",
+            "requestheader-allowed-names=front-proxy-client",
+            "requestheader-username-headers=X-Remote-User",
+            "requestheader-group-headers=X-Remote-Group",
+            "requestheader-extra-headers-prefix=X-Remote-Extra-",
+        ];
+        let files = [
+            ("tls-cert-file", "apiserver.crt"),
+            ("tls-private-key-file", "apiserver.key"),
+            ("client-ca-file", "ca.crt"),
+            ("etcd-cafile", "etcd-ca.crt"),
+            ("etcd-certfile", "etcd-client.crt"),
+            ("etcd-keyfile", "etcd-client.key"),
+            ("service-account-key-file", "service-accounts.crt"),
+            ("service-account-signing-key-file", "service-accounts.key"),
+            ("requestheader-client-ca-file", "front-proxy-ca.crt"),
+            ("proxy-client-cert-file", "front-proxy.crt"),
+            ("proxy-client-key-file", "front-proxy.key"),
+            ("audit-policy-file", "audit-policy.yaml"),
+        ];
+        let mut flags = self.flags(&plain, &files);
+        // Without these, an open watch holds up SIGTERM for a minute.
+        match version.minor {
+            29.. => flags.push("--shutdown-watch-termination-grace-period=2s".into()),
+            23.. => flags.push("--shutdown-send-retry-after".into()),
+            _ => {}
+        }
+        overridden(flags, self.apiserver_args)
+    }
+
+    fn controller(&self, component: Component, version: Version) -> Vec<String> {
+        // It is alone, and an election would only delay its return after an outage.
+        let plain = ["secure-port=0", "leader-elect=false", "kube-api-qps=100", "kube-api-burst=200"];
+        let mut flags = self.flags(&plain, &[("kubeconfig", &kubeconfig_of(component))]);
+        if version.minor <= 22 {
+            flags.push("--port=0".into());
+        }
+        if component == Component::ControllerManager {
+            let files = [
+                ("service-account-private-key-file", "service-accounts.key"),
+                ("root-ca-file", "ca.crt"),
+                // It would make its default folder under /usr.
+                ("flex-volume-plugin-dir", "flex-volumes"),
+            ];
+            flags.extend(self.flags(&[], &files));
+        }
+        flags
+    }
+}
+
+fn url(port: &Port) -> String {
+    format!("https://127.0.0.1:{}", port.number())
+}
+
+/// A repeated flag that takes a list would add to ours, so ours is left out.
+fn overridden(mut ours: Vec<String>, theirs: &[String]) -> Vec<String> {
+    let name = |flag: &str| flag.split('=').next().map(str::to_owned);
+    ours.retain(|flag| !theirs.iter().any(|other| name(other) == name(flag)));
+    ours.extend_from_slice(theirs);
+    ours
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_users_flag_replaces_ours() {
+        let flags = |text: &str| text.split(' ').map(String::from).collect::<Vec<_>>();
+        let merged = super::overridden(flags("--mode=RBAC --port=1 --on"), &flags("--mode AlwaysAllow --on=false"));
+        assert_eq!(merged, flags("--port=1 --mode AlwaysAllow --on=false"));
+    }
+}

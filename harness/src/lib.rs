@@ -2,11 +2,27 @@
 
 mod access;
 mod check;
+#[cfg(feature = "cli")]
+mod cli;
+mod cluster;
 mod history;
+mod libtest;
+mod operator;
 mod process;
 mod proxy;
 mod report;
+mod run;
 mod scenario;
 #[cfg(test)]
 mod testing;
 mod tools;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use cli::command_line;
+pub use history::{CheckResult, Side, Verdict};
+#[doc(hidden)]
+pub use libtest::run_trials;
+pub use report::{Outcome, RunResult, Verification};
+pub use run::{Error, Options};
+pub use scenario::{Provider, Scenario, ScenarioError};

@@ -1,3 +1,5 @@
 //! The `kubefault` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    kubefault::command_line()
+}

@@ -2,10 +2,11 @@
 
 mod authority;
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use rustls::crypto::CryptoProvider;
 use serde_json::json;
 
 pub use authority::{Authority, CertifiedKey};
@@ -107,8 +108,18 @@ pub fn client_from(config: kube::Config) -> Result<kube::Client, AccessError> {
     Ok(kube::Client::try_from(config).map_err(Box::new)?)
 }
 
+/// kube is built on ring, and a second provider would need a C toolchain.
+#[allow(deprecated, reason = "ring is what kube uses")]
+fn ring() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+/// The cryptography of the harness's own connections.
+pub fn tls_provider() -> Arc<CryptoProvider> {
+    ring().into()
+}
+
 /// rustls panics when a program links two providers and chose neither. A choice already made stands.
-#[allow(deprecated, reason = "kube is built on ring, and a second provider would need a C toolchain")]
 pub fn choose_tls_provider() {
-    let _already_chosen = rustls::crypto::ring::default_provider().install_default();
+    let _already_chosen = ring().install_default();
 }

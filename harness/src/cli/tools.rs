@@ -1,9 +1,11 @@
 //! `kubefault tools`: show and fetch the binaries that scenarios run on.
 
-use std::io::{self, Write};
+use std::sync::Arc;
 
 use futures::future::try_join_all;
 
+use super::{Exit, Failure, print, progress::Display};
+use crate::run::Progress;
 use crate::tools::{Listing, Tool, ToolError, ToolSpec, Toolbox, VersionRequest};
 
 /// What a local cluster can need.
@@ -39,16 +41,18 @@ enum Action {
 }
 
 /// Runs the subcommand.
-pub async fn main(args: Args, toolbox: Toolbox) -> Result<(), ToolError> {
+pub async fn main(args: Args) -> Result<Exit, Failure> {
+    let display = Display::new();
+    let listener = display.listener();
+    let toolbox = Toolbox::from_env()?.with_progress(Arc::new(move |download| listener(Progress::Download(download))));
     let lines = match args.action {
         Action::Path { tool } => paths(&toolbox, &[tool]).await?,
         Action::List => table(&toolbox).await?,
         Action::Fetch { tools, kubernetes } => paths(&toolbox, &wanted(tools, kubernetes.unwrap_or_default())).await?,
     };
-    match writeln!(io::stdout(), "{}", lines.join("\n")) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(ToolError::Print(cause)),
-        _ => Ok(()),
-    }
+    display.finish();
+    print(&(lines.join("\n") + "\n"))?;
+    Ok(Exit::Pass)
 }
 
 fn wanted(mut specs: Vec<ToolSpec>, kubernetes: VersionRequest) -> Vec<ToolSpec> {

@@ -59,6 +59,9 @@ pub trait Cluster: Send + Sync {
     /// Ends `component`, and keeps it down.
     fn stop(&self, component: Component, ending: Ending) -> BoxFuture<'_, Result<(), ClusterError>>;
 
+    /// Kills `component` as a fault does: it comes back by itself.
+    fn crash(&self, component: Component) -> BoxFuture<'_, ()>;
+
     /// Freezes or thaws `component`.
     fn set_paused(&self, component: Component, paused: bool) -> BoxFuture<'_, Result<(), ClusterError>>;
 

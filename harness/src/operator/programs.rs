@@ -68,7 +68,10 @@ impl Programs {
 
 /// The `build` commands of one invocation. Each runs once, and alone, since builds share their output folders.
 #[derive(Debug, Default)]
-pub struct Builds(tokio::sync::Mutex<HashMap<(PathBuf, Vec<String>), Result<(), String>>>);
+pub struct Builds(tokio::sync::Mutex<HashMap<Build, Result<(), String>>>);
+
+/// A folder, and the argv that is run in it.
+type Build = (PathBuf, Vec<String>);
 
 impl Builds {
     /// Runs `argv`, unless it has been run in that folder.

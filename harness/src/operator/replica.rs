@@ -14,7 +14,7 @@ use crate::{
     cluster::Cluster,
     history::{Event, Recorder, Replica, Software, Time},
     process::{Care, Command, Process, Scratch, Supervised},
-    proxy::{CrashHook, Listener, ListenerSpec, Proxy},
+    proxy::{Listener, ListenerSpec, Proxy, crash_hook},
     scenario::{OperatorSource, OperatorSpec, RestartPolicy},
     tools::{ToolSpec, Toolbox, file_sha256},
 };
@@ -109,15 +109,7 @@ impl OperatorReplica {
 
     async fn connect(&self, spec: &OperatorSpec) -> Result<(Listener, Arc<Log>), OperatorError> {
         let Surroundings { proxy, cluster, recorder, scratch, logs, .. } = &self.around;
-        let supervised = Arc::downgrade(&self.supervised);
-        let on_crash: CrashHook = Arc::new(move || {
-            let supervised = supervised.upgrade();
-            Box::pin(async move {
-                if let Some(supervised) = supervised {
-                    supervised.crash().await;
-                }
-            })
-        });
+        let on_crash = crash_hook(Arc::downgrade(&self.supervised), |victim| async move { victim.crash().await });
         let listener = ListenerSpec {
             replica: self.replica.clone(),
             credentials: cluster.identity(&self.replica.name, spec.service_account.as_ref()).await?,

@@ -86,7 +86,7 @@ impl fmt::Display for Command {
 }
 
 /// Unlike `shlex`, leaves `--flag=a,b` bare: Kubernetes command lines consist of little else.
-fn quote(word: &str) -> Cow<'_, str> {
+pub(crate) fn quote(word: &str) -> Cow<'_, str> {
     if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=+/.,:@%".contains(c)) {
         word.into()
     } else {

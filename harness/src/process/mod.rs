@@ -22,7 +22,7 @@ mod usage;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub(crate) use command::{Command, SpawnError};
+pub(crate) use command::{Command, SpawnError, quote};
 pub(crate) use exit::Exit;
 pub(crate) use handle::Process;
 pub(crate) use memory::{available_memory, own_peak_memory};

@@ -17,10 +17,11 @@ mod writes;
 use std::{
     fmt,
     net::{IpAddr, SocketAddr},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
     time::Duration,
 };
 
+use futures::{FutureExt, future::OptionFuture};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::{
@@ -63,6 +64,15 @@ pub struct ListenerSpec {
     pub bind: IpAddr,
     /// Without it, a `crash` fault only drops the connection.
     pub on_crash: Option<CrashHook>,
+}
+
+/// A hook that calls `crash` on `victim`, and does not keep it alive.
+pub fn crash_hook<T, F>(victim: Weak<T>, crash: impl Fn(Arc<T>) -> F + Send + Sync + 'static) -> CrashHook
+where
+    T: ?Sized + Send + Sync + 'static,
+    F: Future<Output = ()> + Send + 'static,
+{
+    Arc::new(move || OptionFuture::from(victim.upgrade().map(&crash)).map(drop).boxed())
 }
 
 /// One client's way to the apiserver. Dropping it closes its socket and connections.

@@ -9,7 +9,7 @@ use rustls::{
 use tokio_rustls::TlsAcceptor;
 
 use super::ProxyError;
-use crate::access::{CertifiedKey, choose_tls_provider};
+use crate::access::{CertifiedKey, tls_provider};
 
 /// HTTP/2's name in a TLS handshake.
 pub const HTTP2: &[u8] = b"h2";
@@ -31,8 +31,10 @@ pub fn decode(certified: &CertifiedKey) -> Result<(Vec<CertificateDer<'static>>,
 /// The server's side of a handshake.
 pub fn acceptor(certified: &CertifiedKey) -> Result<TlsAcceptor, ProxyError> {
     let (chain, key) = decode(certified)?;
-    choose_tls_provider();
-    let mut config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key)?;
+    let mut config = ServerConfig::builder_with_provider(tls_provider())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(chain, key)?;
     config.alpn_protocols = protocols();
     Ok(Arc::new(config).into())
 }

@@ -138,6 +138,11 @@ impl Scenario {
         self.origin.file.as_deref()
     }
 
+    /// An error in the value of the top-level `key`.
+    pub(crate) fn error(&self, key: &str, message: impl fmt::Display) -> ScenarioError {
+        self.origin.locate(&Place::of(&[key]), Mistake::new(message))
+    }
+
     /// The top level. Cluster, operators and steps are still as written.
     pub(crate) fn document(&self) -> Result<Document, ScenarioError> {
         let mut value = self.value.clone();

@@ -30,7 +30,7 @@ pub use cluster::{ClusterSpec, Component, Provider};
 pub use decode::decode;
 pub use discover::discover;
 pub use document::{Document, Scenario, Vars, VerifySpec, parse_assignment};
-pub use error::{ScenarioError, nearest};
+pub use error::{ScenarioError, nearest, unknown};
 pub use fault::{Fault, FaultEffect, WatchFault};
 pub use filter::{Filter, Patterns};
 pub use object::{Loaded, Object, ObjectSource, parse_objects};

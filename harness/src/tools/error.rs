@@ -42,8 +42,6 @@ pub enum ToolError {
     Cache { path: PathBuf, cause: io::Error },
     #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: io::Error },
-    #[error("cannot print the result: {0}")]
-    Print(io::Error),
 }
 
 impl ToolError {

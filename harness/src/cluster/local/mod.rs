@@ -141,6 +141,14 @@ impl Cluster for LocalCluster {
         })
     }
 
+    fn crash(&self, component: Component) -> BoxFuture<'_, ()> {
+        Box::pin(async move {
+            if let Ok(part) = self.part(component) {
+                part.supervised.crash().await;
+            }
+        })
+    }
+
     fn set_paused(&self, component: Component, paused: bool) -> BoxFuture<'_, Result<(), ClusterError>> {
         Box::pin(async move {
             let runs = self.part(component)?.supervised.set_paused(paused).await;

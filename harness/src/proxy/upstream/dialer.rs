@@ -13,7 +13,7 @@ use tokio::{
 };
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
-use crate::access::{Credentials, Endpoint, choose_tls_provider};
+use crate::access::{Credentials, Endpoint, tls_provider};
 use crate::proxy::{ProxyError, tls};
 
 /// The least time between two probes.
@@ -34,8 +34,9 @@ impl Identity {
         for certificate in CertificateDer::pem_slice_iter(endpoint.authority.as_bytes()) {
             roots.add(certificate?)?;
         }
-        choose_tls_provider();
-        let builder = ClientConfig::builder().with_root_certificates(roots);
+        let builder = ClientConfig::builder_with_provider(tls_provider())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots);
         let mut authorization = None;
         let mut config = match credentials {
             Some(Credentials::Certificate(certified)) => {

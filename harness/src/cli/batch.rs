@@ -1,0 +1,160 @@
+//! What the subcommands that run scenarios share.
+
+use std::{io, num::NonZeroUsize, path::PathBuf};
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::{Exit, Failure, colours, note, print, progress::Display};
+use crate::{
+    history::{REDACTED, Verdict},
+    report::Results,
+    run::{self, Invocation, Job, Mode, Options, Selection, Shard},
+    scenario::{Provider, Scenario, Span, parse_assignment},
+};
+
+/// The flags that say which cluster to use.
+#[derive(Debug, clap::Args)]
+pub struct ClusterArgs {
+    /// Where clusters come from: local, kind or existing [env: KUBEFAULT_PROVIDER]
+    #[arg(long, value_name = "NAME")]
+    provider: Option<Provider>,
+    /// The Kubernetes version, unless a scenario names one [env: KUBEFAULT_KUBERNETES]
+    #[arg(long, value_name = "VERSION")]
+    kubernetes: Option<String>,
+    /// Leave each cluster running, until `kubefault clean` [env: KUBEFAULT_KEEP]
+    #[arg(long)]
+    keep: bool,
+    /// The folder for reports, histories and logs; by default, a new one in the cache [env: KUBEFAULT_OUT]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+impl ClusterArgs {
+    /// The environment's options, with these flags over them.
+    pub fn options(&self) -> Result<Options, Failure> {
+        let options = Options::from_env()?;
+        Ok(Options {
+            provider: self.provider.or(options.provider),
+            kubernetes: self.kubernetes.clone().or(options.kubernetes),
+            keep: self.keep || options.keep,
+            out: self.out.clone().or(options.out),
+            ..options
+        })
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct BatchArgs {
+    /// Scenario files, or folders to search
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Override a var [env: KUBEFAULT_SET]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_assignment)]
+    set: Vec<(String, Value)>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    /// Only the scenarios whose name matches
+    #[arg(long, value_name = "REGEX")]
+    filter: Option<Regex>,
+    /// Only the scenarios with one of these tags
+    #[arg(long, value_name = "TAG", value_delimiter = ',')]
+    tag: Vec<String>,
+    /// Only this part of the scenarios, as in 2/3 [env: KUBEFAULT_SHARD]
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// How many runs at once; by default, as many as the machine can bear [env: KUBEFAULT_PARALLEL]
+    #[arg(long, value_name = "N")]
+    parallel: Option<NonZeroUsize>,
+    /// Begin no more runs once one has gone wrong
+    #[arg(long)]
+    fail_fast: bool,
+    /// A run whose steps take longer is inconclusive [env: KUBEFAULT_TIMEOUT]
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<Span>,
+    /// Print the results as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl BatchArgs {
+    pub fn options(&self) -> Result<Options, Failure> {
+        let mut options = self.cluster.options()?;
+        options.vars.extend(self.set.clone());
+        options.parallel = self.parallel.or(options.parallel);
+        options.timeout = self.timeout.map(|Span(timeout)| timeout).or(options.timeout);
+        Ok(options)
+    }
+
+    pub async fn execute(&self, options: Options, mode: Mode) -> Result<Exit, Failure> {
+        let scenarios = self.scenarios(&options, mode)?;
+        let display = Display::new();
+        let invocation = Invocation::new(options, display.listener())?;
+        let jobs = invocation.jobs(&scenarios, mode)?;
+        let (planned, command) = (jobs.len(), repeating_command(&jobs));
+        invocation.interrupt_on_signals();
+        let runs = invocation.run_all(jobs, self.fail_fast).await;
+        display.finish();
+        let runs = runs?;
+        let skipped = planned - runs.len();
+        let results =
+            if mode == Mode::Verify && runs.is_empty() { Results::Verify(Vec::new()) } else { Results::gather(runs) };
+        print(&if self.json { results.json() } else { results.terminal(colours(&io::stdout())) })?;
+        results.write(&invocation.out, &command).map_err(Failure::could_not_run)?;
+        results.publish_to_github(&command);
+        note(&format!("The reports are in {}", invocation.out.display()));
+        if skipped > 0 {
+            note(&format!("{skipped} of {planned} runs were not begun."));
+        }
+        Ok(match results.verdict() {
+            // There may be more shards than scenarios.
+            _ if planned == 0 => Exit::Pass,
+            Verdict::Pass if skipped > 0 => Exit::Inconclusive,
+            verdict => verdict.into(),
+        })
+    }
+
+    fn scenarios(&self, options: &Options, mode: Mode) -> Result<Vec<Scenario>, Failure> {
+        let selection = Selection { paths: self.paths.clone(), filter: self.filter.clone(), tags: self.tag.clone() };
+        let found = selection.find()?;
+        let mut scenarios = found.chosen;
+        let left_out = |skipped: &[Scenario], why: &str| {
+            if !skipped.is_empty() {
+                let names: Vec<String> = skipped.iter().map(|one| one.name().escape_debug().to_string()).collect();
+                note(&format!("Left out, {why}: {}", names.join(", ")));
+            }
+        };
+        left_out(&found.nightly, "since --tag nightly was not given");
+        if mode == Mode::Verify && options.before.is_empty() && options.after.is_empty() {
+            // A folder may also hold plain tests. A file that was named must have sides.
+            let is_plain = |one: &mut Scenario| {
+                let was_named = self.paths.iter().any(|path| Some(&**path) == one.file());
+                !was_named && one.document().is_ok_and(|document| document.verify.is_none())
+            };
+            left_out(&scenarios.extract_if(.., is_plain).collect::<Vec<_>>(), "for want of a `verify` block");
+        }
+        if scenarios.is_empty() {
+            return Err(Failure::bad_input("no scenario is left to run; check the paths, --filter and --tag"));
+        }
+        run::check_together(&scenarios, options)?;
+        if let Some(shard) = self.shard.map_or_else(|| run::setting("KUBEFAULT_SHARD"), |shard| Ok(Some(shard)))? {
+            shard.take(&mut scenarios);
+        }
+        Ok(scenarios)
+    }
+}
+
+/// This command line with the settings that bear on it, less the values of vars that hold secrets.
+pub fn repeating_command(jobs: &[Job]) -> String {
+    let vars = jobs.iter().flat_map(|job| job.header().vars);
+    let hidden: Vec<String> = vars.filter(|(_, value)| value == REDACTED).map(|(name, _)| format!("{name}=")).collect();
+    let shown = |word: String| {
+        let value = hidden.iter().filter_map(|start| Some(word.find(start)? + start.len())).min();
+        let word = value.map_or(word.clone(), |value| format!("{}{REDACTED}", &word[..value]));
+        crate::process::quote(&word).into_owned()
+    };
+    let settings = ["KUBEFAULT_PROVIDER", "KUBEFAULT_KUBERNETES", "KUBEFAULT_SET"].into_iter();
+    let settings = settings.filter_map(|name| Some(format!("{name}={}", shown(std::env::var(name).ok()?))));
+    let args = std::env::args_os().skip(1).map(|arg| shown(arg.to_string_lossy().into()));
+    settings.chain(["kubefault".into()]).chain(args).collect::<Vec<_>>().join(" ")
+}

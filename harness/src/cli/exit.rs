@@ -1,0 +1,62 @@
+//! Exit codes.
+
+use std::fmt::Display;
+
+use crate::{history::Verdict, run, scenario::ScenarioError, tools::ToolError};
+
+pub const HELP: &str =
+    "Exit codes: 0 pass or verified; 1 fail or not verified; 2 bad usage or input; 3 inconclusive or could not run.";
+
+/// How a command ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Pass = 0,
+    Fail = 1,
+    BadInput = 2,
+    Inconclusive = 3,
+}
+
+impl From<Verdict> for Exit {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Pass => Self::Pass,
+            Verdict::Fail => Self::Fail,
+            Verdict::Inconclusive => Self::Inconclusive,
+        }
+    }
+}
+
+/// Why a command has no result.
+#[derive(Debug)]
+pub struct Failure {
+    pub exit: Exit,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn bad_input(message: impl Display) -> Self {
+        Self { exit: Exit::BadInput, message: message.to_string() }
+    }
+
+    pub fn could_not_run(message: impl Display) -> Self {
+        Self { exit: Exit::Inconclusive, message: message.to_string() }
+    }
+}
+
+impl From<ScenarioError> for Failure {
+    fn from(error: ScenarioError) -> Self {
+        Self::bad_input(error)
+    }
+}
+
+impl From<run::Error> for Failure {
+    fn from(error: run::Error) -> Self {
+        if error.is_bad_input() { Self::bad_input(error) } else { Self::could_not_run(error) }
+    }
+}
+
+impl From<ToolError> for Failure {
+    fn from(error: ToolError) -> Self {
+        if error.is_bad_input() { Self::bad_input(error) } else { Self::could_not_run(error) }
+    }
+}

@@ -1,0 +1,21 @@
+//! `kubefault run`.
+
+use std::num::NonZeroU16;
+
+use super::{Exit, Failure, batch::BatchArgs};
+use crate::run::{Mode, Options};
+
+/// Run scenarios, each on a cluster of its own
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    batch: BatchArgs,
+    /// Run each scenario this many times, and report each check's pass rate and spread
+    #[arg(long, value_name = "N")]
+    repeat: Option<NonZeroU16>,
+}
+
+pub async fn main(args: Args) -> Result<Exit, Failure> {
+    let options = Options { rounds: args.repeat.map(Into::into), ..args.batch.options()? };
+    args.batch.execute(options, Mode::Run).await
+}

@@ -1,0 +1,46 @@
+//! Why scenarios were not run at all.
+
+use std::{fmt, io, path::PathBuf};
+
+use crate::scenario::ScenarioError;
+
+/// Why scenarios were not run at all. What goes wrong during a run is in its result instead.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A scenario, or something that it names, cannot be used.
+    #[error(transparent)]
+    Scenario(#[from] ScenarioError),
+    /// An option or an environment variable cannot be used.
+    #[error("{name}: {problem}")]
+    #[non_exhaustive]
+    Setting {
+        /// The flag or the variable.
+        name: &'static str,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// The folder for results cannot be written.
+    #[error("cannot write {}: {source}; free some space, or choose another folder with --out", path.display())]
+    #[non_exhaustive]
+    Output {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// The harness's threads cannot be started.
+    #[error("cannot start threads: {0}")]
+    Threads(String),
+}
+
+impl Error {
+    pub(crate) fn setting(name: &'static str, problem: impl fmt::Display) -> Self {
+        Self::Setting { name, problem: problem.to_string() }
+    }
+
+    /// Whether the user's input is at fault, rather than the machine.
+    pub(crate) fn is_bad_input(&self) -> bool {
+        matches!(self, Self::Scenario(_) | Self::Setting { .. })
+    }
+}

@@ -1,0 +1,198 @@
+//! One invocation: what its runs share, and the course of each.
+
+use std::{
+    future::Future,
+    num::NonZeroUsize,
+    panic::AssertUnwindSafe,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use futures::FutureExt;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Error, Job, Options, folders,
+    progress::{OnProgress, Phase, Progress, Reporter},
+    runtime::cores,
+    stage::{Provisions, Stage, StepError},
+};
+use crate::{
+    cluster,
+    history::{CheckResult, Event, HISTORY_FILE, Recorder, StoreError, Verdict, seconds},
+    operator::{Builds, OperatorError, Programs},
+    process::{available_memory, sweep_scratch},
+    report::RunResult,
+    scenario::OperatorSource,
+    tools::{Tool, ToolSpec, Toolbox},
+};
+
+/// What a cluster with its operators needs, with room to spare.
+const MEMORY_PER_RUN: u64 = 700 << 20;
+/// Most of a run is waiting.
+const RUNS_PER_CORE: usize = 5;
+
+/// Runs jobs, as many at once as the machine can bear.
+pub struct Invocation {
+    pub options: Options,
+    /// The folder for results, as an absolute path.
+    pub out: PathBuf,
+    /// Ends every run, as inconclusive.
+    pub interrupt: CancellationToken,
+    pub(super) on_progress: OnProgress,
+    toolbox: Toolbox,
+    builds: Builds,
+    /// One more than `running`, so that a cluster is ready when a turn comes.
+    pub(super) clusters: Arc<Semaphore>,
+    running: Semaphore,
+    /// A boot keeps a core busy, and more of them would starve the runs that are being timed.
+    booting: Semaphore,
+}
+
+impl Invocation {
+    pub fn new(options: Options, on_progress: OnProgress) -> Result<Arc<Self>, Error> {
+        let downloads = on_progress.clone();
+        let toolbox = Toolbox::from_env().map_err(|error| Error::setting("environment", error))?;
+        let toolbox = toolbox.with_progress(Arc::new(move |download| downloads(Progress::Download(download))));
+        let out = options.out.clone().unwrap_or_else(|| folders::default_out(toolbox.cache_dir()));
+        let parallel = options.parallel.map_or_else(default_parallel, NonZeroUsize::get).min(10_000);
+        sweep_scratch(false);
+        Ok(Arc::new(Self {
+            out: std::path::absolute(&out).map_err(|source| folders::unwritable(&out, source))?,
+            options,
+            interrupt: CancellationToken::new(),
+            on_progress,
+            toolbox,
+            builds: Builds::default(),
+            clusters: Arc::new(Semaphore::new(parallel + 1)),
+            running: Semaphore::new(parallel),
+            booting: Semaphore::new(cores()),
+        }))
+    }
+
+    /// How many clusters may exist at once.
+    pub fn room(&self) -> usize {
+        self.clusters.available_permits()
+    }
+
+    /// Makes one run. Whatever goes wrong once its history has begun is in the result.
+    pub async fn run(&self, job: &Job) -> Result<RunResult, Error> {
+        let reporter = self.reporter(job);
+        let programs = self.interrupt.run_until_cancelled(self.prepare(job, &reporter)).await;
+        let booting = self.interrupt.run_until_cancelled(self.booting.acquire()).await;
+        let recorder = begin(job)?;
+        let boot = async {
+            let _booting = booting;
+            reporter.phase(Phase::Booting);
+            let Some(programs) = programs else { return std::future::pending().await };
+            let (recorder, toolbox, reporter) = (recorder.clone(), self.toolbox.clone(), reporter.clone());
+            Stage::boot(job, Provisions { recorder, toolbox, programs: programs?, reporter }).await
+        };
+        match self.shielded(&recorder, boot).await {
+            Some(Ok(mut stage)) => {
+                self.shielded(&recorder, self.play(&mut stage, &recorder, &reporter)).await;
+                self.close(stage, &recorder, &reporter).await;
+            }
+            Some(Err(error)) => give_up(&recorder, "set-up", &error.to_string()),
+            None => {}
+        }
+        Ok(end(&recorder, &job.artifacts, &reporter))
+    }
+
+    pub(super) fn reporter(&self, job: &Job) -> Reporter {
+        Reporter { label: job.label().into(), on_progress: self.on_progress.clone() }
+    }
+
+    /// Fetches and builds all that `job` runs.
+    pub(super) async fn prepare(&self, job: &Job, reporter: &Reporter) -> Result<Programs, StepError> {
+        reporter.phase(Phase::Preparing);
+        let mut programs = Programs::new(&job.plan.folder);
+        let tools = async {
+            for spec in job.plan.operators.values() {
+                if let OperatorSource::Tool(text) = &spec.source {
+                    let ToolSpec { tool, version } = text.parse()?;
+                    self.toolbox.find(tool, &version).await?;
+                }
+            }
+            if job.needs_kubectl() {
+                programs.prefer(&self.toolbox.find(Tool::Kubectl, &job.version).await?.path);
+            }
+            Ok::<_, OperatorError>(())
+        };
+        let (cluster, tools) =
+            tokio::join!(cluster::prepare(job.provider, &job.plan.cluster, job.version, &self.toolbox), tools);
+        cluster?;
+        tools?;
+        for build in job.plan.operators.values().filter_map(|spec| spec.build.as_ref()) {
+            self.builds.run(build, &programs).await?;
+        }
+        Ok(programs)
+    }
+
+    async fn play(&self, stage: &mut Stage, recorder: &Recorder, reporter: &Reporter) {
+        if self.running.available_permits() == 0 {
+            reporter.phase(Phase::Warm);
+        }
+        let _turn = self.running.acquire().await;
+        let limit = self.options.timeout.unwrap_or(std::time::Duration::MAX);
+        match tokio::time::timeout(limit, stage.play()).await {
+            Ok(true) => stage.audit_faults(),
+            Ok(false) => {}
+            Err(_) => give_up(recorder, "timeout", &format!("The steps did not end within {}.", seconds(limit))),
+        }
+    }
+
+    pub(super) async fn close(&self, stage: Stage, recorder: &Recorder, reporter: &Reporter) {
+        let passed = recorder.read(|history| history.checks.iter().all(|check| check.verdict == Verdict::Pass));
+        match stage.close(self.options.keep && !self.interrupt.is_cancelled(), passed).await {
+            Ok(kept) => kept.into_iter().for_each(|kubeconfig| reporter.phase(Phase::Kept(kubeconfig))),
+            Err(error) => give_up(recorder, "keep", &format!("The cluster could not be kept: {error}")),
+        }
+    }
+
+    /// Awaits `work`. An interrupt or a panic ends it, and goes into the history.
+    async fn shielded<T>(&self, recorder: &Recorder, work: impl Future<Output = T>) -> Option<T> {
+        match self.interrupt.run_until_cancelled(AssertUnwindSafe(Box::pin(work)).catch_unwind()).await {
+            Some(Ok(done)) => return Some(done),
+            Some(Err(panic)) => {
+                let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+                give_up(recorder, "panic", &format!("kubefault has a bug: {}", text.unwrap_or("it panicked")));
+            }
+            None => give_up(recorder, "interrupted", "The run was interrupted."),
+        }
+        None
+    }
+}
+
+fn default_parallel() -> usize {
+    let by_memory = available_memory().map_or(4, |bytes| (bytes / MEMORY_PER_RUN).saturating_sub(1));
+    usize::try_from(by_memory).unwrap_or(usize::MAX).clamp(1, cores() * RUNS_PER_CORE)
+}
+
+/// Makes the run's folder, and starts its clock.
+pub(super) fn begin(job: &Job) -> Result<Recorder, Error> {
+    folders::clear_runs(&job.artifacts);
+    folders::create_run_folder(&job.artifacts)?;
+    let path = job.artifacts.join(HISTORY_FILE);
+    let recorder = Recorder::create(&path, job.header()).map_err(|error| match error {
+        StoreError::Write { path, source } => Error::Output { path, source },
+        other => folders::unwritable(&path, std::io::Error::other(other)),
+    })?;
+    job.secrets().iter().for_each(|secret| recorder.conceal(secret));
+    Ok(recorder)
+}
+
+pub(super) fn give_up(recorder: &Recorder, name: &str, reason: &str) {
+    recorder.record(Event::Check(CheckResult::inconclusive(name, recorder.redact(reason))));
+}
+
+pub(super) fn end(recorder: &Recorder, artifacts: &Path, reporter: &Reporter) -> RunResult {
+    recorder.record(Event::End { at: recorder.now() });
+    if let Some(failure) = recorder.take_failure() {
+        give_up(recorder, "history", &failure.to_string());
+    }
+    let result = recorder.read(|history| RunResult::from_history(history, artifacts));
+    reporter.phase(Phase::Finished { verdict: result.verdict, seconds: result.seconds });
+    result
+}

@@ -1,0 +1,24 @@
+//! Carrying out scenarios: steps, scheduling and verification.
+
+mod api;
+mod batch;
+mod error;
+mod folders;
+mod invocation;
+mod job;
+mod library;
+mod options;
+mod progress;
+mod runtime;
+mod select;
+mod signals;
+mod stage;
+
+pub use batch::{Mode, as_hoped, check_together};
+pub use error::Error;
+pub use invocation::Invocation;
+pub use job::Job;
+pub use options::{Options, setting};
+pub use progress::{OnProgress, Phase, Progress};
+pub use runtime::runtime;
+pub use select::{NIGHTLY, Selection, Shard};

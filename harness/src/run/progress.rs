@@ -1,0 +1,68 @@
+//! What the runner tells whoever shows progress. The runner itself never prints.
+
+use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
+
+use crate::{history::Verdict, tools::DownloadProgress};
+
+/// News of an invocation.
+#[derive(Clone, Debug)]
+pub enum Progress {
+    Download(DownloadProgress),
+    /// This many more runs are to come.
+    Planned(usize),
+    /// The run of this label, such as `lease-outage (before)`, has entered a phase.
+    Run(Arc<str>, Phase),
+}
+
+/// What a run is doing.
+#[derive(Clone, Debug)]
+pub enum Phase {
+    /// Fetching binaries, or building an operator.
+    Preparing,
+    Booting,
+    /// Its cluster is ready, and other runs fill the machine.
+    Warm,
+    Step {
+        label: String,
+        lasts: Option<Duration>,
+    },
+    /// Its cluster stays, and this is the admin's kubeconfig.
+    Kept(PathBuf),
+    Finished {
+        verdict: Verdict,
+        seconds: f64,
+    },
+}
+
+/// Receives [`Progress`], on any thread.
+pub type OnProgress = Arc<dyn Fn(Progress) + Send + Sync>;
+
+/// Reports on one run.
+#[derive(Clone)]
+pub struct Reporter {
+    pub label: Arc<str>,
+    pub on_progress: OnProgress,
+}
+
+impl Reporter {
+    pub fn phase(&self, phase: Phase) {
+        (self.on_progress)(Progress::Run(self.label.clone(), phase));
+    }
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Preparing => f.write_str("fetching and building"),
+            Self::Booting => f.write_str("starting a cluster"),
+            Self::Warm => f.write_str("waiting for its turn"),
+            Self::Step { label, .. } => f.write_str(label),
+            Self::Kept(kubeconfig) => {
+                let path = kubeconfig.to_string_lossy();
+                let path = shlex::try_quote(&path).unwrap_or_default();
+                write!(f, "cluster kept; reach it with `export KUBECONFIG={path}`, remove it with `kubefault clean`")
+            }
+            Self::Finished { verdict, seconds } => write!(f, "{verdict} in {seconds:.1} s"),
+        }
+    }
+}

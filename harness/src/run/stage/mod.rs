@@ -1,0 +1,174 @@
+//! A live run: its cluster, proxy and operators, and the steps that act on them.
+
+mod components;
+mod error;
+mod follower;
+mod observer;
+mod operators;
+mod stalls;
+mod steps;
+mod values;
+mod windows;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
+
+use self::{
+    components::Components,
+    observer::{Observer, Watching},
+    stalls::StallMeter,
+    windows::{Mark, Moment},
+};
+pub use self::{error::StepError, values::Values};
+use super::{Job, api::Api, progress::Reporter};
+use crate::{
+    cluster::{self, Order},
+    history::{CheckResult, Event, FaultId, Recorder, Replica},
+    operator::{OperatorReplica, Programs, Surroundings},
+    process::Scratch,
+    proxy::Proxy,
+    scenario::{Component, Plan, Template},
+    tools::Toolbox,
+};
+
+const ADMIN_KUBECONFIG: &str = "admin.kubeconfig";
+
+/// A run between its boot and its end. Dropping it ends every process, the operators first.
+pub struct Stage {
+    replicas: BTreeMap<Replica, OperatorReplica>,
+    /// The replica that `NAME/leader` last meant.
+    last_leaders: HashMap<String, Replica>,
+    /// What the checks of the open `repeat`s and of the top level need watched.
+    watching: Vec<Arc<Watching>>,
+    observer: Observer,
+    components: Components,
+    around: Surroundings,
+    plan: Plan,
+    api: Api,
+    values: Values,
+    marks: HashMap<String, Mark>,
+    /// When the last step ended, which is when the next begins.
+    last_end: Moment,
+    faults: Vec<Injected>,
+    stalls: StallMeter,
+    reporter: Reporter,
+}
+
+struct Injected {
+    id: FaultId,
+    step: Option<String>,
+    line: Option<u32>,
+    in_force: bool,
+}
+
+/// What a boot needs beside the job.
+pub struct Provisions {
+    pub recorder: Recorder,
+    pub toolbox: Toolbox,
+    pub programs: Programs,
+    pub reporter: Reporter,
+}
+
+impl Stage {
+    /// Starts the cluster and the proxy.
+    pub async fn boot(job: &Job, provisions: Provisions) -> Result<Self, StepError> {
+        let Provisions { recorder, toolbox, programs, reporter } = provisions;
+        let scratch = Arc::new(Scratch::create()?);
+        let mut values = Values::new(scratch.path().join(ADMIN_KUBECONFIG));
+        let order = Order {
+            provider: job.provider,
+            spec: job.plan.decode_cluster(&values)?,
+            version: job.version,
+            toolbox: toolbox.clone(),
+            recorder: recorder.clone(),
+            scratch: scratch.clone(),
+            artifacts: job.artifacts.clone(),
+        };
+        let cluster = cluster::create(order).await?;
+        let (admin, (host, hostname)) = (cluster.admin(), cluster.host());
+        scratch.write_private(ADMIN_KUBECONFIG, admin.kubeconfig())?;
+        (values.namespace, values.host, values.hostname) = (admin.namespace.clone(), host.to_string(), hostname.into());
+        let api = Api::new(admin, recorder.clone()).await?;
+        let proxy = Proxy::new(admin.clone(), recorder.clone())?;
+        let logs = job.artifacts.join("logs");
+        let mut stage = Self {
+            replicas: BTreeMap::new(),
+            last_leaders: HashMap::new(),
+            watching: Vec::new(),
+            observer: Observer::new(api.clone(), recorder.clone()),
+            components: Components::default(),
+            plan: job.plan.clone(),
+            api: api.clone(),
+            values,
+            marks: HashMap::new(),
+            last_end: Moment::default(),
+            faults: Vec::new(),
+            stalls: StallMeter::start(&recorder),
+            reporter,
+            around: Surroundings { proxy, cluster, recorder, toolbox, programs, scratch, logs },
+        };
+        tokio::try_join!(stage.start_controllers(), async { Ok(api.survey().await?) })?;
+        Ok(stage)
+    }
+
+    /// Takes the scenario's steps. Returns whether all were taken; if not, the history says why.
+    pub async fn play(&mut self) -> bool {
+        let steps = self.plan.steps.clone();
+        self.last_end = Moment::at(self.around.recorder.now());
+        self.guarded(&steps).await
+    }
+
+    /// Takes `steps`, unless the ground gives way under them.
+    async fn guarded(&mut self, steps: &[Template]) -> bool {
+        let Surroundings { cluster, recorder, .. } = self.around.clone();
+        let unwritable = async {
+            loop {
+                match recorder.take_failure() {
+                    Some(failure) => break failure,
+                    None => tokio::time::sleep(Duration::from_millis(100)).await,
+                }
+            }
+        };
+        let (name, broken): (_, StepError) = tokio::select! {
+            biased;
+            failure = cluster.failure(Component::Etcd) => ("cluster", failure.into()),
+            failure = cluster.failure(Component::Apiserver) => ("cluster", failure.into()),
+            failure = unwritable => ("history", failure.into()),
+            taken = self.take_all(steps) => return taken,
+        };
+        self.conclude(CheckResult::inconclusive(name, broken.to_string()));
+        false
+    }
+
+    /// Says which faults never fired, since the run then proves nothing about them.
+    pub fn audit_faults(&self) {
+        for Injected { id, line, .. } in &self.faults {
+            let fault = self.around.recorder.read(|history| history.faults.get(id.0).cloned());
+            if let Some(fault) = fault.filter(|fault| fault.firings.is_empty()) {
+                let message = format!("The fault `{}` never fired; check its `match` and `skip`.", fault.label);
+                self.conclude(CheckResult { line: *line, ..CheckResult::inconclusive("fault", message) });
+            }
+        }
+    }
+
+    /// Ends the run. With `keep` the cluster stays, and the path of its kubeconfig is returned.
+    pub async fn close(mut self, keep: bool, passed: bool) -> Result<Option<PathBuf>, StepError> {
+        self.replicas.clear();
+        self.watching.clear();
+        let cluster = self.around.cluster.clone();
+        let kept = if keep { Some(cluster.keep().await) } else { None };
+        cluster.close(passed).await;
+        // Killing and removing block, and other runs share the runtime.
+        let _ = tokio::task::spawn_blocking(move || drop((self, cluster))).await;
+        Ok(kept.transpose()?)
+    }
+
+    fn conclude(&self, result: CheckResult) {
+        let recorder = &self.around.recorder;
+        recorder.record(Event::Check(CheckResult { message: recorder.redact(&result.message), ..result }));
+    }
+}

@@ -1,0 +1,118 @@
+//! Steps on operators.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use futures::future::{join_all, try_join_all};
+
+use super::{Stage, StepError, values::Scope};
+use crate::{
+    check::LockHistory,
+    history::{Change, Replica, Time},
+    operator::OperatorReplica,
+    process::Ending,
+    scenario::{Control, NamespacedName, Target, Which},
+};
+
+/// How long an operator has to obey SIGTERM.
+const GRACE: Duration = Duration::from_secs(10);
+
+impl Stage {
+    /// For a start, returns a moment before the operator could do anything.
+    pub(super) async fn control_operator(
+        &mut self,
+        control: Control,
+        target: &Target,
+    ) -> Result<Option<Time>, StepError> {
+        let chosen = self.choose(control, target)?;
+        let members: Vec<&OperatorReplica> = chosen.iter().filter_map(|replica| self.replicas.get(replica)).collect();
+        let act = async |member: &OperatorReplica| match control {
+            Control::Start => true,
+            Control::Stop | Control::Restart => member.supervised().stop(Ending::Graceful(GRACE)).await,
+            Control::Kill => member.supervised().stop(Ending::Abrupt).await,
+            Control::Pause | Control::Resume => member.supervised().set_paused(control == Control::Pause).await,
+        };
+        let mut acting = Vec::new();
+        for member in members {
+            acting.push(act(member));
+        }
+        let any_ran = join_all(acting).await.contains(&true);
+        match control {
+            Control::Start | Control::Restart => {
+                Ok(try_join_all(chosen.iter().map(|replica| self.start_replica(replica))).await?.into_iter().min())
+            }
+            _ if any_ran => Ok(None),
+            _ => Err(StepError::NotRunning(target.clone())),
+        }
+    }
+
+    /// The replicas that `target` means.
+    fn choose(&mut self, control: Control, target: &Target) -> Result<Vec<Replica>, StepError> {
+        let name = &target.name;
+        let spec = self.plan.operators.get(name).ok_or_else(|| StepError::NotRunning(target.clone()))?;
+        let chosen = match target.which {
+            Which::All => (0..spec.replicas).map(|index| Replica::new(name, index)).collect(),
+            Which::Index(index) => vec![Replica::new(name, index)],
+            Which::Leader => {
+                // These undo what was done to a leader, which has been deposed since.
+                let undoes = matches!(control, Control::Start | Control::Resume);
+                let last = self.last_leaders.get(name).filter(|_| undoes).cloned();
+                let leader = last.map_or_else(|| self.leader(name), Ok)?;
+                self.last_leaders.insert(name.clone(), leader.clone());
+                vec![leader]
+            }
+        };
+        for replica in &chosen {
+            let new = || OperatorReplica::new(replica.clone(), spec.restart, self.around.clone());
+            self.replicas.entry(replica.clone()).or_insert_with(new);
+        }
+        Ok(chosen)
+    }
+
+    fn leader(&self, name: &str) -> Result<Replica, StepError> {
+        let now = self.around.recorder.now();
+        let mut leaders: BTreeSet<Replica> = self.around.recorder.read(|history| {
+            let locks: BTreeSet<_> = history.locks.iter().map(|record| (record.kind, &record.lock)).collect();
+            let leaders =
+                locks.into_iter().map(|(kind, lock)| LockHistory::new(history, kind, lock).leader(now).cloned());
+            leaders.flatten().filter(|leader| *leader.name == *name).collect()
+        });
+        match (leaders.pop_first(), leaders.is_empty()) {
+            (Some(leader), true) => Ok(leader),
+            (Some(_), false) => Err(StepError::SeveralLeaders(name.into())),
+            (None, _) => Err(StepError::NoLeader(name.into())),
+        }
+    }
+
+    async fn start_replica(&self, replica: &Replica) -> Result<Time, StepError> {
+        let member = &self.replicas[replica];
+        let scope = Scope::Replica { values: &self.values, index: replica.index, kubeconfig: &member.kubeconfig() };
+        let spec = self.plan.decode_operator(&replica.name, &scope)?;
+        if let Some(NamespacedName { namespace, name }) =
+            spec.service_account.as_ref().filter(|_| !self.observer.is_away())
+        {
+            // Its credentials would work even so, with no rights, and a typo would look like a bug in the operator.
+            let found = self.api.get(&format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}")).await;
+            found.map_err(|cause| (format!("ServiceAccount {namespace}/{name}"), cause))?;
+        }
+        Ok(member.start(&spec).await?)
+    }
+
+    /// Names each operator that ended by itself and is down, with its last words: the likely reason why a wait failed.
+    pub(super) fn casualties(&self) -> String {
+        let recorder = &self.around.recorder;
+        let obituary = |(replica, member): (&Replica, &OperatorReplica)| {
+            let last = recorder.read(|history| history.last_change(replica, history.latest).cloned())?;
+            let Change::Exited { status } = last.change else { return None };
+            let tail = member.supervised().tail();
+            let words = if tail.is_empty() { String::new() } else { format!(" The end of its log:\n{tail}") };
+            Some(format!("\n{replica} exited by itself at {} ({status}).{words}", last.at))
+        };
+        self.replicas.iter().filter_map(obituary).collect()
+    }
+
+    /// Records what every process uses now.
+    pub(super) fn sample(&self) {
+        self.around.cluster.sample();
+        self.replicas.values().for_each(|member| member.supervised().sample());
+    }
+}

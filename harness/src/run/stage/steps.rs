@@ -1,0 +1,196 @@
+//! Taking steps.
+
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use serde_json::Value;
+
+use super::{
+    Injected, Stage, StepError,
+    windows::{Mark, Moment},
+};
+use crate::{
+    check::subjects,
+    history::{CheckResult, Event, StepRecord, Time, Verdict},
+    process::output,
+    run::progress::Phase,
+    scenario::{Action, Argv, Closes, Component, Loaded, Object, ObjectSource, StepSpec, Template, parse_objects},
+};
+
+const RENDER_PATIENCE: Duration = Duration::from_secs(120);
+
+/// Why the steps stopped. The history has the reason.
+struct Stopped;
+
+impl Stage {
+    /// Returns whether all of `steps` were taken.
+    pub(super) fn take_all<'a>(&'a mut self, steps: &'a [Template]) -> BoxFuture<'a, bool> {
+        Box::pin(async move {
+            self.look_ahead(steps);
+            for (index, template) in steps.iter().enumerate() {
+                match self.take(template).await {
+                    // What it wrote may complete a later check.
+                    Ok(StepSpec { name: Some(_), .. }) => self.look_ahead(&steps[index + 1..]),
+                    Ok(_) => {}
+                    Err(Stopped) => return false,
+                }
+            }
+            true
+        })
+    }
+
+    /// Watches what the checks in `steps` name from now on, since a window may open before its step.
+    fn look_ahead(&mut self, steps: &[Template]) {
+        for template in steps {
+            if let Ok((step, _)) = self.plan.decode_step(template, &self.values) {
+                self.watch_for(&step.action);
+            }
+        }
+    }
+
+    fn watch_for(&mut self, action: &Action) {
+        for subject in action.checks().into_iter().flat_map(|check| subjects(check, &self.values.namespace)) {
+            let watching = self.observer.follow(subject);
+            if !self.watching.iter().any(|other| std::sync::Arc::ptr_eq(other, &watching)) {
+                self.watching.push(watching);
+            }
+        }
+    }
+
+    async fn take(&mut self, template: &Template) -> Result<StepSpec, Stopped> {
+        let (recorder, line) = (self.around.recorder.clone(), self.plan.line(template, &[]));
+        let (step, written) = self.plan.decode_step(template, &self.values).map_err(|error| {
+            self.conclude(CheckResult { line, ..CheckResult::inconclusive("step", error.to_string()) });
+            Stopped
+        })?;
+        self.watch_for(&step.action);
+        // A later window may open here, and must start from a fresh view.
+        let began = Moment::at(if step.name.is_some() { self.observer.refresh().await } else { recorder.now() });
+        let label = recorder.redact(&step.action.to_string());
+        let record = StepRecord { began: began.at, ended: None, name: step.name.clone(), label: label.clone(), line };
+        recorder.record(Event::StepBegan(record));
+        self.reporter.phase(Phase::Step { label: label.clone(), lasts: longest(&step.action) });
+
+        let outcome = self.act(&step, template, &written).await;
+        let at = recorder.now();
+        recorder.record(Event::StepEnded { at });
+        self.last_end = Moment::at(match outcome {
+            Ok(Ok(earlier)) => earlier.unwrap_or(at),
+            Ok(Err(Stopped)) => return Err(Stopped),
+            Err(error) => {
+                let name = step.name.as_deref().unwrap_or(label.split(' ').next().unwrap_or_default());
+                let result = match error {
+                    StepError::Unmet(seen) => CheckResult {
+                        name: name.into(),
+                        message: format!("`{label}` timed out. {}{}", seen.message, self.casualties()),
+                        ..*seen
+                    },
+                    other => CheckResult::inconclusive(name, format!("`{label}` failed: {other}")),
+                };
+                self.conclude(CheckResult { line, verdict: Verdict::Inconclusive, ..result });
+                return Err(Stopped);
+            }
+        });
+        if let Some(name) = &step.name {
+            let ended = Moment { fresh: self.observer.refresh().await, ..self.last_end };
+            self.sample();
+            self.marks.insert(name.clone(), Mark { began, ended });
+        }
+        Ok(step)
+    }
+
+    /// May return an earlier time than now as the step's end.
+    async fn act(
+        &mut self,
+        step: &StepSpec,
+        template: &Template,
+        written: &Value,
+    ) -> Result<Result<Option<Time>, Stopped>, StepError> {
+        match &step.action {
+            Action::Apply(sources) => {
+                let stored = self.api.apply_all(&self.objects(sources, step.template).await?).await?;
+                self.values.written.extend(step.name.clone().map(|name| (name, stored)));
+            }
+            Action::Patch { object, status } => {
+                let stored = self.api.patch(object, *status).await?;
+                self.values.written.extend(step.name.clone().map(|name| (name, stored)));
+            }
+            Action::Delete(sources) => self.api.delete_all(&self.objects(sources, step.template).await?).await?,
+            Action::Populate(_) => return Err(StepError::NotTaken("populate".into())),
+            Action::Control(control, target) => match Component::named(&target.name) {
+                Some(component) => self.control_component(*control, component).await?,
+                None => return self.control_operator(*control, target).await.map(Ok),
+            },
+            Action::Inject(fault) => {
+                let (id, line) = (self.around.proxy.inject((**fault).clone()).await, self.plan.line(template, &[]));
+                self.faults.push(Injected { id, step: step.name.clone(), line, in_force: true });
+            }
+            Action::Clear(name) => {
+                for fault in self.faults.iter_mut().filter(|fault| fault.in_force && fault.step.as_ref() == Some(name))
+                {
+                    self.around.proxy.clear(fault.id).await;
+                    fault.in_force = false;
+                }
+            }
+            Action::Run { argv, timeout } => drop(self.run(argv, *timeout).await?),
+            Action::Sleep(duration) => tokio::time::sleep(*duration).await,
+            Action::Repeat { times, steps } => {
+                let (steps, outer) = (template.nested(steps), self.watching.len());
+                for round in 0..*times {
+                    self.values.rounds.push(round.into());
+                    let taken = self.take_all(&steps).await;
+                    self.values.rounds.pop();
+                    self.watching.truncate(outer);
+                    if !taken {
+                        return Ok(Err(Stopped));
+                    }
+                }
+            }
+            Action::Wait(check, window) => self.wait(check, window).await?,
+            Action::Expect(checks, window) => {
+                for (result, check) in self.expect(checks, window).await?.into_iter().zip(checks.values()) {
+                    let line = self.plan.line(template, &["expect", &result.name]);
+                    // An expected object may be a Secret, and a log pattern may quote one.
+                    let shown = !matches!(check.key(), "object" | "absent" | "log");
+                    let spec = shown.then(|| written["expect"][&result.name].clone());
+                    self.conclude(CheckResult { line, spec, ..result });
+                }
+            }
+        }
+        Ok(Ok(None))
+    }
+
+    /// Runs a command as the admin, and returns what it printed.
+    async fn run(&self, argv: &Argv, timeout: Duration) -> Result<String, StepError> {
+        let command = self.around.programs.command(argv)?.apart_from_other_clusters();
+        let command = command.env("KUBECONFIG", self.values.kubeconfig.to_string_lossy());
+        let command = command.env("KUBECACHEDIR", self.around.scratch.path().join("kubectl").to_string_lossy());
+        Ok(output(&command, None, timeout).await?)
+    }
+
+    async fn objects(&self, sources: &[ObjectSource], template: bool) -> Result<Vec<Object>, StepError> {
+        let mut objects = Vec::new();
+        for loaded in self.plan.objects(sources, template, &self.values)? {
+            match loaded {
+                Loaded::Object(object) => objects.push(object),
+                Loaded::Kustomization(folder) => {
+                    let render = Argv(vec!["kubectl".into(), "kustomize".into(), folder.to_string_lossy().into()]);
+                    objects.extend(parse_objects(&self.run(&render, RENDER_PATIENCE).await?, &folder)?);
+                }
+            }
+        }
+        Ok(objects)
+    }
+}
+
+/// The most that `action` will take, where the scenario says.
+fn longest(action: &Action) -> Option<Duration> {
+    match action {
+        Action::Sleep(duration) => Some(*duration),
+        Action::Wait(_, window) | Action::Expect(_, window) => match window.closes {
+            Closes::For(length) | Closes::Within(length) => Some(length),
+            Closes::Now => None,
+        },
+        _ => None,
+    }
+}

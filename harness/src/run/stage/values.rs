@@ -1,0 +1,127 @@
+//! The values of `$(name)` that only a run knows.
+
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
+};
+
+use serde_json::Value;
+
+use crate::{
+    process::Port,
+    scenario::{RunName, RunValues},
+};
+
+/// What a run knows so far.
+#[derive(Debug)]
+pub struct Values {
+    pub namespace: String,
+    pub host: String,
+    pub hostname: String,
+    /// The admin's.
+    pub kubeconfig: PathBuf,
+    /// `$(i)` of each open `repeat`, the innermost last.
+    pub rounds: Vec<u64>,
+    /// What each named step wrote.
+    pub written: HashMap<String, Value>,
+    ports: Mutex<HashMap<String, Port>>,
+}
+
+/// The view from one replica, or from one copy of a template.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    Replica { values: &'a Values, index: u16, kubeconfig: &'a Path },
+}
+
+impl Values {
+    /// What holds before a cluster says otherwise.
+    pub fn new(kubeconfig: PathBuf) -> Self {
+        Self {
+            namespace: "default".into(),
+            host: "127.0.0.1".into(),
+            hostname: "localhost".into(),
+            kubeconfig,
+            rounds: Vec::new(),
+            written: HashMap::new(),
+            ports: Mutex::default(),
+        }
+    }
+
+    fn port(&self, name: &str) -> Result<u16, String> {
+        Ok(match self.ports.lock().unwrap_or_else(PoisonError::into_inner).entry(name.into()) {
+            Entry::Occupied(known) => known.get().number(),
+            Entry::Vacant(new) => new.insert(Port::reserve().map_err(|error| error.to_string())?).number(),
+        })
+    }
+
+    fn written(&self, path: &str) -> Result<Value, String> {
+        let rests = self.written.iter().filter_map(|(step, object)| Some((object, path.strip_prefix(step)?)));
+        let mut found = rests.filter(|(_, rest)| rest.starts_with('.')).map(|(object, rest)| follow(object, rest));
+        let first = found.next().ok_or_else(|| format!("the step in `steps.{path}` has not been taken yet"))?;
+        let value = first.or_else(|| found.flatten().next());
+        value.cloned().ok_or_else(|| format!("the object has nothing at `steps.{path}`"))
+    }
+}
+
+/// Follows `.key`, `.0` and `[0]`. A key may itself hold dots, as a label's does.
+fn follow<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
+    let Some(rest) = path.strip_prefix(['.', '[']) else { return path.is_empty().then_some(value) };
+    let onward = |child, key: &str| {
+        let rest = rest.strip_prefix(key)?;
+        follow(child, if path.starts_with('[') { rest.strip_prefix(']')? } else { rest })
+    };
+    match value {
+        Value::Object(entries) => entries.iter().find_map(|(key, child)| onward(child, key)),
+        Value::Array(items) => items.iter().enumerate().find_map(|(index, child)| onward(child, &index.to_string())),
+        _ => None,
+    }
+}
+
+impl RunValues for Values {
+    fn value(&self, name: RunName<'_>) -> Result<Value, String> {
+        Ok(match name {
+            RunName::Kubeconfig => self.kubeconfig.to_string_lossy().into(),
+            RunName::Namespace => self.namespace.clone().into(),
+            RunName::Host => self.host.clone().into(),
+            RunName::Hostname => self.hostname.clone().into(),
+            // Six digits, because a Lease's times accept no other number.
+            RunName::Now => format!("{:.6}", jiff::Timestamp::now()).into(),
+            RunName::Round => (*self.rounds.last().ok_or("`$(i)` has no value here")?).into(),
+            RunName::Replica => return Err("`$(replica)` has no value here".into()),
+            RunName::Env(variable) => std::env::var(variable).map_err(|error| format!("{variable}: {error}"))?.into(),
+            RunName::Port(name) => self.port(name)?.into(),
+            RunName::Step(path) => self.written(path)?,
+        })
+    }
+}
+
+impl RunValues for Scope<'_> {
+    fn value(&self, name: RunName<'_>) -> Result<Value, String> {
+        match (*self, name) {
+            (Self::Replica { index, .. }, RunName::Replica) => Ok(index.into()),
+            (Self::Replica { kubeconfig, .. }, RunName::Kubeconfig) => Ok(kubeconfig.to_string_lossy().into()),
+            (Self::Replica { values, .. }, _) => values.value(name),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_path_reaches_list_items_and_dotted_keys() {
+        let mut values = Values::new(PathBuf::new());
+        let object = json!({"labels": {"app": "short", "app.io/name": "long"}, "ports": [{"port": 1}, {"port": 2}]});
+        values.written.insert("made".into(), object);
+        let at = |path| values.value(RunName::Step(path));
+        assert_eq!(at("made.labels.app.io/name"), Ok(json!("long")));
+        assert_eq!(at("made.labels.app"), Ok(json!("short")));
+        assert_eq!((at("made.ports[1].port"), at("made.ports.0.port")), (Ok(json!(2)), Ok(json!(1))));
+        assert!(at("made.ports[2]").unwrap_err().contains("nothing at"));
+        assert!(at("later.x").unwrap_err().contains("not been taken"));
+    }
+}

@@ -1,0 +1,3 @@
+//! Every shipped scenario, on its bad and its good build.
+
+kubefault::scenarios!("scenarios");

@@ -1,0 +1,5 @@
+//! Black-box tests of the binary and the library. They are one program, so that it is linked once.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod support;

@@ -1,6 +1,7 @@
 //! The `kubefault` command: one file per subcommand.
 
 mod batch;
+mod clean;
 mod exit;
 mod progress;
 mod run;
@@ -29,6 +30,7 @@ enum Command {
     Run(run::Args),
     Verify(verify::Args),
     Tools(tools::Args),
+    Clean(clean::Args),
 }
 
 impl Command {
@@ -37,6 +39,7 @@ impl Command {
             Self::Run(args) => run::main(args).await,
             Self::Verify(args) => verify::main(args).await,
             Self::Tools(args) => tools::main(args).await,
+            Self::Clean(args) => clean::main(args).await,
         }
     }
 }

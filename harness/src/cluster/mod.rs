@@ -1,5 +1,6 @@
 //! Where clusters come from.
 
+mod engine;
 mod error;
 mod local;
 mod ready;
@@ -12,7 +13,7 @@ use std::{
 
 use futures::future::BoxFuture;
 
-pub use self::{error::ClusterError, local::ETCD_QUOTA};
+pub use self::{engine::sweep_containers, error::ClusterError, local::ETCD_QUOTA};
 use crate::{
     access::{Access, Credentials},
     history::Recorder,

@@ -90,8 +90,9 @@ impl BatchArgs {
         let scenarios = self.scenarios(&options, mode)?;
         let display = Display::new();
         let invocation = Invocation::new(options, display.listener())?;
-        let jobs = invocation.jobs(&scenarios, mode)?;
+        let mut jobs = invocation.jobs(&scenarios, mode)?;
         let (planned, command) = (jobs.len(), repeating_command(&jobs));
+        jobs.iter_mut().for_each(|job| job.command = Some(command.clone()));
         invocation.interrupt_on_signals();
         let runs = invocation.run_all(jobs, self.fail_fast).await;
         display.finish();

@@ -4,6 +4,7 @@ mod batch;
 mod clean;
 mod exit;
 mod progress;
+mod report;
 mod run;
 mod tools;
 mod verify;
@@ -29,6 +30,7 @@ struct Cli {
 enum Command {
     Run(run::Args),
     Verify(verify::Args),
+    Report(report::Args),
     Tools(tools::Args),
     Clean(clean::Args),
 }
@@ -38,6 +40,7 @@ impl Command {
         match self {
             Self::Run(args) => run::main(args).await,
             Self::Verify(args) => verify::main(args).await,
+            Self::Report(args) => report::main(args).await,
             Self::Tools(args) => tools::main(args).await,
             Self::Clean(args) => clean::main(args).await,
         }

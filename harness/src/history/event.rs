@@ -105,6 +105,8 @@ pub struct Header {
     pub round: u32,
     /// `local`, `kind` or `existing`.
     pub provider: String,
+    /// The command line that repeats it, if one began it.
+    pub command: Option<String>,
     /// The wall-clock time of [`Time::ZERO`].
     pub started: jiff::Timestamp,
 }

@@ -19,6 +19,7 @@ pub use html::of_histories as html;
 pub use junit::of_histories as junit;
 pub use results::{ReportError, Results};
 pub use run::RunResult;
-pub use saved::{SavedError, read_saved};
+pub use saved::read_saved;
+pub use terminal::Terminal;
 pub use text::for_log;
 pub use verification::{Outcome, Verification};

@@ -29,7 +29,7 @@ pub struct RunResult {
     /// Which side of a `verify` it was.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub side: Option<Side>,
-    /// False if the run was killed.
+    /// False if the run was killed or interrupted.
     pub complete: bool,
     pub(crate) software: Vec<Software>,
     #[serde(skip)]
@@ -55,6 +55,7 @@ impl RunResult {
         } else if checks.is_empty() {
             checks.push(CheckResult::inconclusive("no-checks", "The run judged nothing; add an `expect` step."));
         }
+        let is_interrupt = |check: &CheckResult| check.name == CheckResult::INTERRUPTED && check.window.is_none();
         Self {
             name: history.header.scenario.clone(),
             verdict: Verdict::of_all(checks.iter().map(|check| check.verdict)),
@@ -62,7 +63,7 @@ impl RunResult {
             artifacts: artifacts.into(),
             checks,
             side: history.header.side,
-            complete: history.finished,
+            complete: history.finished && !history.checks.iter().any(is_interrupt),
             software: history.software.clone(),
             header: history.header.clone(),
             steps: history.steps.clone(),

@@ -159,7 +159,7 @@ impl Invocation {
                 let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
                 give_up(recorder, "panic", &format!("kubefault has a bug: {}", text.unwrap_or("it panicked")));
             }
-            None => give_up(recorder, "interrupted", "The run was interrupted."),
+            None => give_up(recorder, CheckResult::INTERRUPTED, "The run was interrupted."),
         }
         None
     }

@@ -26,6 +26,8 @@ pub struct Job {
     pub round: Option<u32>,
     /// Its folder, as an absolute path.
     pub artifacts: PathBuf,
+    /// The command line that repeats it.
+    pub command: Option<String>,
 }
 
 impl Job {
@@ -49,6 +51,7 @@ impl Job {
             version,
             side,
             round,
+            command: None,
         };
         job.check_operators()?;
         job.check_commands()?;
@@ -96,6 +99,7 @@ impl Job {
             fails: document.verify.as_ref().map(|verify| verify.fails.clone()).unwrap_or_default(),
             round: self.round.unwrap_or_default(),
             provider: self.provider.to_string(),
+            command: self.command.clone(),
             ..Header::default()
         }
     }

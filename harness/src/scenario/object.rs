@@ -63,6 +63,13 @@ impl Object {
     pub fn namespace(&self) -> Option<&str> {
         self.0["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty())
     }
+
+    /// Only what says which objects are meant.
+    pub fn identity(&self) -> Value {
+        let labels = &self.0["metadata"]["labels"];
+        let metadata = serde_json::json!({"namespace": self.namespace(), "name": self.name(), "labels": labels});
+        serde_json::json!({"apiVersion": self.api_version(), "kind": self.kind(), "metadata": metadata})
+    }
 }
 
 /// As in `ConfigMap ca/bundle`.

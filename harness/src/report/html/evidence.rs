@@ -1,13 +1,13 @@
 //! The chart that shows why a check got its verdict.
 
 use super::{
-    chart::{Chart, Detail, Limit, Point, Series, Span, Tone, Unit, millis},
+    chart::{Chart, Detail, Limit, Point, Series, Unit, millis},
     lives, objects, traffic,
 };
 use crate::{
     check::{assemble, by_object, is_noop, subjects},
     history::{CheckResult, History, Interval, Request, Subject},
-    scenario::{Check, Filter, LogCheck, ProcessCheck, RequestsCheck, bytes, decode},
+    scenario::{Check, Filter, ProcessCheck, RequestsCheck, bytes, decode},
 };
 
 /// `None` if the check's window says all that there is to draw.
@@ -45,7 +45,7 @@ pub fn chart(result: &CheckResult, history: &History, detail: Detail) -> Option<
         Check::Lease(check) => Some(objects::lease(history, check.lock_kind, &check.lock.to_string(), detail)),
         Check::Quota(check) => Some(objects::quota(history, check, detail)),
         Check::Process(check) => process(check, history, window, detail),
-        Check::Log(check) => log(check, history, detail),
+        Check::Log(_) => None,
         Check::Object(_) | Check::Absent(_) => Some(objects::existence(history, watched(&check, history)?, detail)),
     }
 }
@@ -83,16 +83,6 @@ fn process(check: &ProcessCheck, history: &History, window: Interval, detail: De
         (None, None) => return None,
     };
     Some(lives::usage(history, &peak.replica, unit, vec![Limit::ceiling(words, window, most, most)], detail))
-}
-
-fn log(check: &LogCheck, history: &History, detail: Detail) -> Option<Chart> {
-    let found = history.logs.iter().filter(|line| check.operator.covers(&line.replica)).filter_map(|line| {
-        let patterns = [(&check.lacks, Tone::Fail), (&check.matches, Tone::First)];
-        let (_, tone) = patterns.iter().find(|(pattern, _)| pattern.iter().any(|one| one.0.is_match(&line.text)))?;
-        Some(Span::new(Interval { from: line.at, to: line.at }, *tone, &line.text))
-    });
-    let spans: Vec<Span> = found.collect();
-    (!spans.is_empty()).then(|| Chart::spans(spans, detail))
 }
 
 /// A check need not say its namespace, so this tries those that were watched.

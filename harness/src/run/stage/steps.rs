@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     Injected, Stage, StepError,
@@ -14,7 +14,9 @@ use crate::{
     history::{CheckResult, Event, StepRecord, Time, Verdict},
     process::output,
     run::progress::Phase,
-    scenario::{Action, Argv, Closes, Component, Loaded, Object, ObjectSource, StepSpec, Template, parse_objects},
+    scenario::{
+        Action, Argv, Check, Closes, Component, Loaded, Object, ObjectSource, StepSpec, Template, parse_objects,
+    },
 };
 
 const RENDER_PATIENCE: Duration = Duration::from_secs(120);
@@ -150,9 +152,7 @@ impl Stage {
             Action::Expect(checks, window) => {
                 for (result, check) in self.expect(checks, window).await?.into_iter().zip(checks.values()) {
                     let line = self.plan.line(template, &["expect", &result.name]);
-                    // An expected object may be a Secret, and a log pattern may quote one.
-                    let shown = !matches!(check.key(), "object" | "absent" | "log");
-                    let spec = shown.then(|| written["expect"][&result.name].clone());
+                    let spec = stored_spec(check, &written["expect"][&result.name]);
                     self.conclude(CheckResult { line, spec, ..result });
                 }
             }
@@ -180,6 +180,15 @@ impl Stage {
             }
         }
         Ok(objects)
+    }
+}
+
+/// What a history keeps of a check, for the report. An expected object may be a Secret, and a log pattern may quote one.
+fn stored_spec(check: &Check, written: &Value) -> Option<Value> {
+    match check {
+        Check::Log(_) => None,
+        Check::Object(object) | Check::Absent(object) => Some(json!({check.key(): object.identity()})),
+        _ => Some(written.clone()),
     }
 }
 

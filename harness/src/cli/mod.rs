@@ -2,10 +2,14 @@
 
 mod batch;
 mod clean;
+mod completions;
 mod exit;
+mod init;
+mod lint;
 mod progress;
 mod report;
 mod run;
+mod schema;
 mod tools;
 mod verify;
 
@@ -31,7 +35,11 @@ enum Command {
     Run(run::Args),
     Verify(verify::Args),
     Report(report::Args),
+    Init(init::Args),
+    Lint(lint::Args),
+    Schema(schema::Args),
     Tools(tools::Args),
+    Completions(completions::Args),
     Clean(clean::Args),
 }
 
@@ -41,6 +49,10 @@ impl Command {
             Self::Run(args) => run::main(args).await,
             Self::Verify(args) => verify::main(args).await,
             Self::Report(args) => report::main(args).await,
+            Self::Init(args) => init::main(args).await,
+            Self::Lint(args) => lint::main(args),
+            Self::Schema(_) => schema::main(),
+            Self::Completions(args) => completions::main(&args),
             Self::Tools(args) => tools::main(args).await,
             Self::Clean(args) => clean::main(args).await,
         }

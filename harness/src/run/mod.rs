@@ -16,6 +16,7 @@ mod stage;
 
 pub use batch::{Mode, as_hoped, check_together};
 pub use error::Error;
+pub use folders::file_name;
 pub use invocation::Invocation;
 pub use job::Job;
 pub use options::{Options, setting};

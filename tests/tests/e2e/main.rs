@@ -2,4 +2,10 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod bad_input;
+mod endings;
+mod getting_started;
+mod inconclusive;
+mod local;
+mod safety;
 mod support;

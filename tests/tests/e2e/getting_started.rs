@@ -1,0 +1,78 @@
+//! `init`, `lint`, `schema` and `completions`.
+
+use crate::support::{Sandbox, repository};
+
+const CRD: &str = "
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: guestbooks.example.com}
+spec: {group: example.com, names: {kind: Guestbook, plural: guestbooks}}
+";
+const SAMPLE: &str = "{apiVersion: example.com/v1, kind: Guestbook, metadata: {name: sample}}";
+
+#[test]
+fn init_knows_kubebuilders_layout() {
+    let sandbox = Sandbox::new();
+    sandbox.write("go.mod", "module example.com/guestbook-operator\n");
+    sandbox.write("cmd/main.go", r#"flag.StringVar(&a, "health-probe-bind-address") // ENABLE_WEBHOOKS"#);
+    sandbox.write("config/crd/bases/guestbooks.yaml", CRD);
+    sandbox.write("config/samples/sample.yaml", SAMPLE);
+    sandbox.write("config/samples/kustomization.yaml", "resources: [sample.yaml]");
+    sandbox.write("config/rbac/role.yaml", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: manager}}");
+    sandbox.write(
+        "dist/install.yaml",
+        format!("{CRD}---\n{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: m}}}}"),
+    );
+    sandbox.kubefault(&["init"]).exits(0).says("kubefault run scenarios");
+    let written = sandbox.read("scenarios/guestbook-operator.yaml");
+    for part in [
+        "build: [go, -C, .., build, -o, bin/manager, ./cmd]",
+        "command: [../bin/manager, --health-probe-bind-address=0]",
+        "ENABLE_WEBHOOKS",
+        "apply: [../config/crd/bases/guestbooks.yaml]",
+        "apply: [../config/samples/sample.yaml]",
+    ] {
+        assert!(written.contains(part), "no {part} in\n{written}");
+    }
+    sandbox.kubefault(&["init"]).exits(2).says("--force");
+}
+
+#[test]
+fn init_knows_cargos_layout_and_its_scenario_lints() {
+    let sandbox = Sandbox::new();
+    sandbox.write("Cargo.toml", "[package]\nname = 'keeper'\nedition = '2024'\n[workspace]");
+    sandbox.write("src/main.rs", "fn main() {}");
+    sandbox.write("src/bin/crdgen.rs", "fn main() {}");
+    sandbox.write("yaml/it's: $(odd).yaml", format!("{CRD}---\n{SAMPLE}"));
+    sandbox.kubefault(&["init"]).exits(0).says("kubefault::scenarios!");
+    assert!(sandbox.read("scenarios/keeper.yaml").contains("build: [cargo, build, --bin, keeper]"));
+    sandbox.kubefault(&["lint", "scenarios"]).exits(0);
+}
+
+#[test]
+fn init_asks_for_a_command_when_it_finds_no_operator() {
+    let sandbox = Sandbox::new();
+    sandbox.kubefault(&["init"]).exits(2).says("kubefault init -- ");
+    sandbox.write("loop.sh", "");
+    sandbox.kubefault(&["init", "--name=mine", "--", "sh", "loop.sh", "--flag=a b"]).exits(0);
+    assert!(sandbox.read("scenarios/mine.yaml").contains(r#"command: [sh, ../loop.sh, "--flag=a b"]"#));
+    sandbox.kubefault(&["lint", "scenarios"]).exits(0);
+}
+
+#[test]
+fn lint_reports_every_bad_scenario_and_both_sides() {
+    let sandbox = Sandbox::new();
+    sandbox.scenario("good", "steps: [sleep: 1s]");
+    sandbox.scenario("first", "steps: [slep: 1s]");
+    sandbox.scenario("second", "vars: {pause: 1s}\nverify: {before: {pause: soon}}\nsteps: [sleep: $(pause)]");
+    sandbox.kubefault(&["lint", "."]).exits(2).says("first.yaml:4").says("second.yaml:6").says("2 of 3 scenarios");
+    sandbox.kubefault(&["lint", repository().join("suites/scenarios").to_str().unwrap()]).exits(0);
+}
+
+#[test]
+fn the_schema_and_completions_name_what_there_is() {
+    let sandbox = Sandbox::new();
+    let schema = sandbox.kubefault(&["schema"]).exits(0).says("onlyLeaderWrites").says("hideApi").json();
+    assert_eq!(schema["additionalProperties"], false);
+    sandbox.kubefault(&["completions", "bash"]).exits(0).says("--fail-fast");
+}

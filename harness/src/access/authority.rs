@@ -65,11 +65,6 @@ impl Authority {
     }
 }
 
-/// rcgen's default is P-384, on which etcd 3.4 spends seconds of CPU time at each start of the apiserver.
-fn new_key() -> Result<KeyPair, rcgen::Error> {
-    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
-}
-
 fn named(mut params: CertificateParams, name: &str) -> CertificateParams {
     params.distinguished_name = DistinguishedName::new();
     params.distinguished_name.push(DnType::CommonName, name);

@@ -80,6 +80,9 @@ impl Invocation {
     pub async fn run(&self, job: &Job) -> Result<RunResult, Error> {
         let reporter = self.reporter(job);
         let programs = self.interrupt.run_until_cancelled(self.prepare(job, &reporter)).await;
+        if self.booting.available_permits() == 0 {
+            reporter.phase(Phase::Warm);
+        }
         let booting = self.interrupt.run_until_cancelled(self.booting.acquire()).await;
         let recorder = begin(job)?;
         let boot = async {

@@ -20,7 +20,7 @@ pub enum Phase {
     /// Fetching binaries, or building an operator.
     Preparing,
     Booting,
-    /// Its cluster is ready, and other runs fill the machine.
+    /// It is ready to boot or to take its steps, and other runs fill the machine.
     Warm,
     Step {
         label: String,

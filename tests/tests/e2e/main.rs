@@ -3,9 +3,12 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod bad_input;
+mod browser;
 mod endings;
 mod getting_started;
 mod inconclusive;
 mod local;
+mod reports;
 mod safety;
 mod support;
+mod verify;

@@ -73,7 +73,8 @@ pub fn bands(history: &History, detail: Detail) -> Chart {
         history.stalls.iter().map(|stall| Span::new(*stall, Tone::Inconclusive, "machine stalled")).collect();
     for name in ["apiserver", "etcd"] {
         let mut down = None;
-        let mut outage = |from, to| spans.push(Span::new(Interval { from, to }, Tone::Absent, &format!("{name} down")));
+        let mut outage =
+            |from, to| spans.push(Span::new(Interval { from, to }, Tone::Absent, &format!("{name} down or starting")));
         for event in events(history, &Replica::new(name, 0)) {
             match event.change {
                 Change::Started | Change::Restarted => {}
@@ -98,7 +99,9 @@ pub fn memory(history: &History, detail: Detail) -> Vec<Lane> {
 
 /// The cores or the memory that `replica` used.
 pub fn usage(history: &History, replica: &Replica, unit: Unit, limits: Vec<Limit>, detail: Detail) -> Chart {
-    let samples: Vec<&Sample> = history.samples.iter().filter(|sample| sample.replica == *replica).collect();
+    // A process that is ending has no memory.
+    let is_its = |sample: &&Sample| sample.replica == *replica && sample.memory > 0;
+    let samples: Vec<&Sample> = history.samples.iter().filter(is_its).collect();
     let cores = |pair: &[&Sample]| {
         let cores = pair[1].cpu.checked_sub(pair[0].cpu)?.div_duration_f64(pair[1].at - pair[0].at);
         Some((millis(pair[0].at), Some((cores * 1e3).round() / 1e3)))

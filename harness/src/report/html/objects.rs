@@ -1,22 +1,25 @@
 //! Charts of locks, quotas and other objects that were watched.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexSet;
 
 use super::chart::{Chart, Detail, Group, Lane, Point, Series, Span, Tone, Unit, millis};
 use crate::{
     check::{LockHistory, subjects},
-    history::{History, LockKind, ObservedObject, Seen, Subject},
+    history::{History, LockKind, Name, ObservedObject, Seen, Subject},
     scenario::{Check, Quantity, QuotaCheck},
 };
 
 pub fn leases(history: &History, detail: Detail) -> Vec<Lane> {
     let mut locks: IndexSet<_> = history.locks.iter().map(|record| (&record.lock, record.kind)).collect();
     locks.sort();
-    let lane = |(name, kind): (&crate::history::Name, LockKind)| {
-        let title = if kind == LockKind::Lease { name.to_string() } else { format!("{name} (ConfigMap)") };
+    let lane = |&(name, kind): &(&Name, LockKind)| {
+        let has_twin = kind == LockKind::ConfigMap && locks.contains(&(name, LockKind::Lease));
+        let title = if has_twin { format!("{name} (ConfigMap)") } else { name.to_string() };
         Lane::new(Group::Leases, &title, lease(history, kind, name, detail))
     };
-    locks.into_iter().take(detail.lanes()).map(lane).collect()
+    locks.iter().take(detail.lanes()).map(lane).collect()
 }
 
 /// Who held a lock, and when it was renewed.
@@ -63,14 +66,30 @@ pub fn watched(history: &History, detail: Detail) -> Vec<Lane> {
         Subject::Counted { .. } => false,
     };
     let all: IndexSet<&Subject> = history.observations.iter().map(|seen| &*seen.subject).filter(is_plain).collect();
-    let lane = |subject: &Subject| Lane::new(Group::Objects, &subject.to_string(), existence(history, subject, detail));
+    let lane =
+        |subject: &Subject| Lane::new(Group::Objects, &title(history, subject), existence(history, subject, detail));
     all.into_iter().take(detail.lanes()).map(lane).collect()
+}
+
+/// A subject has a namespace even if its kind has none.
+fn title(history: &History, subject: &Subject) -> String {
+    let mut seen = history.observations.iter().filter(|observation| *observation.subject == *subject);
+    let example = seen.find_map(|observation| match &observation.seen {
+        Seen::Listed(objects) => objects.first(),
+        Seen::Changed(object) => Some(object),
+        _ => None,
+    });
+    let mut subject = subject.clone();
+    if let (Subject::Objects { namespace, .. }, Some(object)) = (&mut subject, example) {
+        namespace.take_if(|_| object.0["metadata"]["namespace"].is_null());
+    }
+    subject.to_string()
 }
 
 /// When the objects of `subject` existed, and when they changed.
 pub fn existence(history: &History, subject: &Subject, detail: Detail) -> Chart {
     let observations = || history.observations.iter().filter(|observation| *observation.subject == *subject);
-    let mut present = std::collections::BTreeMap::new();
+    let mut present = BTreeMap::new();
     let states = observations().map(|observation| {
         match &observation.seen {
             Seen::Listed(objects) => present = objects.iter().map(|object| (object.name(), object)).collect(),
@@ -80,10 +99,10 @@ pub fn existence(history: &History, subject: &Subject, detail: Detail) -> Chart 
             Seen::Unserved | Seen::Count(_) => present.clear(),
         }
         match (present.len(), present.values().next().and_then(|object| object.0["status"]["phase"].as_str())) {
-            (0, _) => (observation.at, Tone::Absent, format!("no {subject}")),
-            (1, Some(phase)) => (observation.at, Tone::Second, format!("{subject}: {phase}")),
-            (1, None) => (observation.at, Tone::First, format!("{subject} exists")),
-            (count, _) => (observation.at, Tone::First, format!("{count} of {subject}")),
+            (0, _) => (observation.at, Tone::Absent, "absent".into()),
+            (1, Some(phase)) => (observation.at, Tone::Second, format!("phase {phase}")),
+            (1, None) => (observation.at, Tone::First, "exists".into()),
+            (count, _) => (observation.at, Tone::First, format!("{count} exist")),
         }
     });
     let spans = Span::of_states(states, history.latest);

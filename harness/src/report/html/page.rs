@@ -189,7 +189,11 @@ impl Timeline {
         let judged = |worst: &CheckResult| {
             let windows = run.checks.iter().filter(|turn| turn.name == worst.name).filter_map(|turn| {
                 let (window, verdict) = (turn.window?, turn.verdict);
-                Some(Span::new(window, verdict.into(), &format!("{verdict} after {}", seconds(window.length()))))
+                Some(Span::new(
+                    window,
+                    verdict.into(),
+                    &format!("{verdict}, in a window of {}", seconds(window.length())),
+                ))
             });
             JudgedCheck {
                 name: shown(&worst.name),

@@ -9,7 +9,7 @@ use super::{
     chart::{Detail, Millis, millis, shown},
     traffic::{has_failed, sender},
 };
-use crate::history::{Effect, History, Outcome, Request};
+use crate::history::{Effect, History, Outcome, Request, Verb};
 
 /// Time, how many requests it stands for, its kind, its object, microseconds and bytes.
 type Row = (Millis, usize, usize, usize, Option<u64>, u64);
@@ -70,13 +70,16 @@ fn object(request: &Request) -> String {
 
 fn kind(request: &Request, history: &History) -> Kind {
     let resource = joined([&joined([&request.resource, &request.group], "."), &request.subresource], "/");
-    let result = joined([&request.code().map_or("no reply".into(), |code| code.to_string()), remark(request)], " ");
+    let resource = if resource.is_empty() { "(a path)".into() } else { resource };
+    let result = joined([&request.code().map_or("no reply".into(), |code| code.to_string()), remark(request)], ", ");
     let client = sender(history, &request.client, request.replica);
     Kind(shown(&client), request.verb.as_str(), shown(&resource), result, has_failed(request))
 }
 
 fn remark(request: &Request) -> &'static str {
     match request.reply.as_ref().map(|reply| (reply.outcome, reply.effect)) {
+        // It is how every watch ends.
+        _ if request.verb == Verb::Watch && request.accepted() => "",
         Some((Outcome::Cut, _)) => "cut",
         Some((Outcome::Abandoned, _)) => "given up",
         Some((Outcome::Open, _)) => "open",

@@ -97,7 +97,7 @@ pub fn lists(history: &History, detail: Detail) -> Vec<Lane> {
 pub fn list_chart(lists: &[List<'_>], detail: Detail) -> Chart {
     let span = |list: &List<'_>| {
         let (tone, fate) = match (list.fate, list.last.code()) {
-            (Fate::Complete, _) => (Tone::First, "complete".into()),
+            (Fate::Complete, _) => (Tone::First, "listed".into()),
             (Fate::InFlight, _) => (Tone::Inconclusive, "under way".into()),
             (Fate::Dropped, _) => (Tone::Plain, "unfinished".into()),
             (Fate::Failed, Some(code @ 300..)) => (Tone::Fail, format!("got {code}")),
@@ -106,7 +106,7 @@ pub fn list_chart(lists: &[List<'_>], detail: Detail) -> Chart {
         };
         let (size, time) = (bytes(list.bytes), seconds(list.span.length()));
         let place = if list.last.namespace.is_empty() { "all namespaces" } else { &list.last.namespace };
-        Span::new(list.span, tone, &format!("{fate}: {size} in {time}, {}", list.last.resource)).noting(place)
+        Span::new(list.span, tone, &format!("{fate}: {size} in {time} ({})", list.last.resource)).noting(place)
     };
     Chart::spans(lists.iter().map(span).collect(), detail)
 }

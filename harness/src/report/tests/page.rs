@@ -66,7 +66,10 @@ fn an_outage_lasts_until_the_apiserver_serves() {
         Event::Process(ProcessEvent { at: at(second.into()), replica: Replica::new("apiserver", 0), change })
     });
     let bands = timeline(&html(&[&finished(Header::default(), events)], ""))["bands"].take();
-    assert_eq!(bands["spans"], json!([{"from": 2000, "to": 4000, "tone": "absent", "label": "apiserver down"}]));
+    assert_eq!(
+        bands["spans"],
+        json!([{"from": 2000, "to": 4000, "tone": "absent", "label": "apiserver down or starting"}])
+    );
 }
 
 #[test]

@@ -47,7 +47,17 @@ impl Sandbox {
 
     /// `kubefault ARGS`, to be run here.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(binary("kubefault"));
+        self.prepared(Command::new(binary("kubefault")), args)
+    }
+
+    /// A shell script, to be run here with `kubefault` on its `PATH`.
+    pub fn shell(&self, script: &str) -> Command {
+        let mut shell = Command::new("sh");
+        shell.env("PATH", format!("{}:{}", binary("").display(), env::var("PATH").unwrap()));
+        self.prepared(shell, &["-ec", script])
+    }
+
+    fn prepared(&self, mut command: Command, args: &[&str]) -> Command {
         let is_setting = |name: &str| name.starts_with("KUBEFAULT_") && !name.starts_with("KUBEFAULT_TREE_");
         for (name, _) in env::vars().filter(|(name, _)| is_setting(name) && !INHERITED.contains(&name.as_str())) {
             command.env_remove(name);

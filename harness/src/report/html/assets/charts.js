@@ -3,6 +3,7 @@
 
 const ROW = 20;
 const MOST_ROWS = 4;
+const LEAST_ROOM = 32;
 const ruler = document.createElement('canvas').getContext('2d');
 
 function textWidth(text, font = '11px') {
@@ -12,7 +13,7 @@ function textWidth(text, font = '11px') {
 
 /** As much of `text` as fits in `room`; nothing if that would say nothing. */
 function fitted(text, room) {
-  if (room < 28) return '';
+  if (room < LEAST_ROOM) return '';
   const width = textWidth(text);
   return width <= room ? text : `${text.slice(0, Math.floor((text.length * (room - 10)) / width)).trimEnd()}…`;
 }
@@ -51,9 +52,10 @@ const spansChart = {
         { at: right + 5, room: Math.min(next ? x(next.from) : width, width) - right - 8 },
         { at: left - 5, room: spans.length === 1 ? left - 8 : 0, anchor: 'end' },
       ];
-      const needed = textWidth(text);
-      const place = places.find(({ room }) => room >= needed) ?? places.sort((a, b) => b.room - a.room)[0];
-      const shown = place.room >= needed ? text : fitted(text, place.room);
+      const roomy = places.filter(({ room }) => room >= LEAST_ROOM);
+      // Beside a span, a stump of its label would only be clutter.
+      const place = roomy.find(({ room }) => room >= textWidth(text)) ?? roomy.find(({ room }) => room > 140) ?? places[0];
+      const shown = fitted(text, place.room);
       if (shown) texts.push(label('', place.at, span.row * ROW + 13.5, shown, place.anchor));
       return rect(`span ${span.tone}`, left, span.row * ROW + 1.5, right - left, ROW - 3, { rx: 2.5 });
     });
@@ -69,7 +71,7 @@ const spansChart = {
     const slack = (3 * (plot.to - plot.from)) / plot.width;
     const near = chart.spans.filter((span) => span.from - slack <= at && at <= span.to + slack);
     const lines = near.slice(0, 8).map((span) => {
-      const when = `${duration(span.to - span.from)} from ${moment(run, span.from, 10)}`;
+      const when = `${span.to > span.from ? `${duration(span.to - span.from)} from` : 'at'} ${moment(run, span.from, 10)}`;
       return `${span.label} (${[when, span.note].filter(Boolean).join('; ')})`;
     });
     const tick = chart.ticks.findLast((time) => time <= at + slack);
@@ -112,21 +114,20 @@ function excess(plot, y) {
   return bounds.map((bound) => first.map(bound).join('')).join('');
 }
 
-/** Labels for the ends of lines, each moved up until it is clear of the others. */
+/** Labels for the ends of lines: beside them if all fit there, and else above them. Close ones are stacked. */
 function endLabels(plot, wanted) {
+  const widthOf = (one) => textWidth(one.text, '700 12px');
+  const beside = wanted.every((one) => one.x + widthOf(one) + 8 < plot.width);
   const placed = [];
   for (const one of wanted.sort((a, b) => b.y - a.y)) {
-    const width = textWidth(one.text, '700 12px');
-    const beside = one.x + width + 8 < plot.width;
-    const left = beside ? one.x + 6 : Math.max(Math.min(one.x, plot.width) - width - 2, 0);
-    let y = clamp(beside ? one.y + 4 : one.y - 5, 11, plot.height - 3);
+    const top = Math.min(...wanted.filter((other) => Math.abs(other.y - one.y) < 18).map((other) => other.y));
+    let y = clamp(beside ? one.y + 4 : top - 5, 11, plot.height - 3);
     for (const other of placed) {
-      const collides = left < other.left + other.width && other.left < left + width && Math.abs(other.y - y) < 13;
-      if (collides) y = other.y >= 24 ? other.y - 13 : other.y + 13;
+      if (Math.abs(other.y - y) < 13) y = other.y >= 24 ? other.y - 13 : other.y + 13;
     }
-    placed.push({ ...one, left, width, y });
+    placed.push({ ...one, y, x: beside ? one.x + 6 : Math.max(one.x - 2, widthOf(one)) });
   }
-  return placed.map((one) => label(`halo ${one.kind}`, one.left, one.y, one.text));
+  return placed.map((one) => label(`halo ${one.kind}`, one.x, one.y, one.text, beside ? 'start' : 'end'));
 }
 
 const linesChart = {
@@ -196,7 +197,7 @@ function bins(plot) {
 }
 
 const barsChart = {
-  height: () => 46,
+  height: () => 52,
   peak: (plot) => bins(plot).peak,
 
   draw(plot) {

@@ -52,12 +52,29 @@ function groupRow(title, legend = () => []) {
   return html('div', { class: 'row group' }, html('h2', {}, title), cells(keys));
 }
 
-const lanesOf = (run, group) => run?.timeline.lanes.filter((lane) => lane.group === group) ?? [];
+const MOST_LOG_LANES = 12;
+// The time at the start of a line, in RFC 3339 or as klog writes it. The axis gives it already.
+const LOG_STAMP = /^(\[?\d{4}-\d\d-\d\d[T ][\d:.,]+Z?\]?|[IWEF]\d{4} [\d:.]+ +\d+ \S+\])\s+/;
+
+/** A mark for each line. The last before a silence has room for its text, and that is often the reason. */
+function logLanes({ rows }) {
+  return unique(rows.map(([, who]) => who)).slice(0, MOST_LOG_LANES).map((title) => {
+    const lines = rows.filter(([, who]) => who === title);
+    const spans = lines.map(([at, , text]) => ({ from: at, to: at, tone: 'plain', label: text.replace(LOG_STAMP, '') }));
+    return { title, chart: { kind: 'spans', spans, ticks: [] } };
+  });
+}
+
+function lanesOf(run, group) {
+  if (!run) return [];
+  if (group === 'Log') return (run.logLanes ??= logLanes(run.timeline.log));
+  return run.timeline.lanes.filter((lane) => lane.group === group);
+}
 
 const LEGENDS = {
   Scenario: (run) => {
-    const bands = new Map(run.timeline.bands.spans.map((band) => [band.label, band.tone]));
-    return [...bands].map(([text, tone]) => [`band ${tone}`, text]);
+    const bands = run.timeline.bands.spans.filter((band) => band.to > run.timeline.action[0]);
+    return [...new Map(bands.map((band) => [band.label, band.tone]))].map(([text, tone]) => [`band ${tone}`, text]);
   },
   Requests: (run) => {
     const series = lanesOf(run, 'Requests').flatMap((lane) => lane.chart.series);
@@ -111,7 +128,7 @@ function drawTimeline() {
     laneRows('Scenario'),
     troubled.length > 0 && groupRow('Checks'),
     troubled.map((name) => checkRow(name, true)),
-    ['Requests', 'Lists', 'Leases'].flatMap(laneRows),
+    ['Requests', 'Leases', 'Lists', 'Log'].flatMap(laneRows),
     passed.length > 0 && groupRow('Checks that passed'),
     passed.map((name) => checkRow(name, false)),
     ['Objects', 'Memory'].flatMap(laneRows),

@@ -115,8 +115,16 @@ impl Screen {
                 self.line(&format!("- {name}: {}", Terminal { colour: self.colour }.paint(*verdict, doing)));
             }
             Phase::Kept(_) => self.line(&format!("- {name}: {doing}")),
+            Phase::Loading { done, total } if self.bars.is_hidden() && done < total => {}
             // The dash keeps a user's text from the start of a line, where a CI runner would obey it.
             _ if self.bars.is_hidden() => self.line(&format!("- {name}: {doing}")),
+            Phase::Loading { done, total } => {
+                let bar = self.runs.remove(&label).unwrap_or_else(|| self.add(name));
+                bar.set_style(self.style("{spinner} {prefix}  {bar:20} {pos} of {len} objects"));
+                bar.set_length(*total);
+                bar.set_position(*done);
+                self.runs.insert(label, bar);
+            }
             _ => {
                 let bar = self.runs.remove(&label).unwrap_or_else(|| self.add(name));
                 bar.set_style(self.step_style(phase));

@@ -46,8 +46,8 @@ pub struct Invocation {
     /// One more than `running`, so that a cluster is ready when a turn comes.
     pub(super) clusters: Arc<Semaphore>,
     running: Semaphore,
-    /// A boot keeps a core busy, and more of them would starve the runs that are being timed.
-    booting: Semaphore,
+    /// A boot or a bulk load keeps cores busy, and more of them would starve the runs that are being timed.
+    booting: Arc<Semaphore>,
 }
 
 impl Invocation {
@@ -67,7 +67,7 @@ impl Invocation {
             builds: Builds::default(),
             clusters: Arc::new(Semaphore::new(parallel + 1)),
             running: Semaphore::new(parallel),
-            booting: Semaphore::new(cores()),
+            booting: Arc::new(Semaphore::new(cores())),
         }))
     }
 
@@ -90,7 +90,11 @@ impl Invocation {
             reporter.phase(Phase::Booting);
             let Some(programs) = programs else { return std::future::pending().await };
             let (recorder, toolbox, reporter) = (recorder.clone(), self.toolbox.clone(), reporter.clone());
-            Stage::boot(job, Provisions { recorder, toolbox, programs: programs?, reporter }).await
+            Stage::boot(
+                job,
+                Provisions { recorder, toolbox, programs: programs?, reporter, cores: self.booting.clone() },
+            )
+            .await
         };
         match self.shielded(&recorder, boot).await {
             Some(Ok(mut stage)) => {

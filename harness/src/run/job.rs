@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Error, Options, api::secret_values, folders, stage::Values};
+use super::{Error, Options, api::secret_values, folders, populate::check_loads, stage::Values};
 use crate::{
     history::{Header, REDACTED, Side},
     operator::Programs,
-    scenario::{Action, Loaded, OperatorSource, Plan, Provider, Scenario, ScenarioError, Vars},
+    scenario::{Action, Loaded, OperatorSource, Plan, Populate, Provider, Scenario, ScenarioError, Vars},
     tools::{ToolSpec, VersionRequest},
 };
 
@@ -55,6 +55,7 @@ impl Job {
         };
         job.check_operators()?;
         job.check_commands()?;
+        check_loads(&job.plan, job.provider, &Values::new(PathBuf::new()))?;
         Ok(job)
     }
 
@@ -114,6 +115,11 @@ impl Job {
                 load(step.template).or_else(|_| load(false)).unwrap_or_default()
             }
             Action::Patch { object, .. } => vec![Loaded::Object(object.clone())],
+            Action::Populate(Populate::Template { template, .. }) => {
+                let blueprint = self.plan.blueprint(template, step.template, &values).ok().map(|(object, _)| object);
+                let first = blueprint.map(|object| self.plan.substitute(&object, &values).unwrap_or(object));
+                first.and_then(|object| object.try_into().ok()).map(Loaded::Object).into_iter().collect()
+            }
             _ => Vec::new(),
         })
     }

@@ -8,6 +8,7 @@ mod invocation;
 mod job;
 mod library;
 mod options;
+mod populate;
 mod progress;
 mod runtime;
 mod select;

@@ -26,6 +26,11 @@ pub enum Phase {
         label: String,
         lasts: Option<Duration>,
     },
+    /// A `populate` step has made `done` of its `total` objects. It comes first with none, and last with all.
+    Loading {
+        done: u64,
+        total: u64,
+    },
     /// Its cluster stays, and this is the admin's kubeconfig.
     Kept(PathBuf),
     Finished {
@@ -57,6 +62,7 @@ impl fmt::Display for Phase {
             Self::Booting => f.write_str("starting a cluster"),
             Self::Warm => f.write_str("waiting for its turn"),
             Self::Step { label, .. } => f.write_str(label),
+            Self::Loading { done, total } => write!(f, "made {done} of {total} objects"),
             Self::Kept(kubeconfig) => {
                 let path = kubeconfig.to_string_lossy();
                 let path = shlex::try_quote(&path).unwrap_or_default();

@@ -1,5 +1,7 @@
 //! Bulk loads.
 
+use std::collections::HashSet;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -49,11 +51,22 @@ impl TryFrom<OneOrMany<String>> for Namespaces {
 
     fn try_from(written: OneOrMany<String>) -> Result<Self, Self::Error> {
         match written.items.first().filter(|_| !written.is_list).and_then(|text| text.parse::<f64>().ok()) {
+            None if !written.items.iter().all(|name| is_namespace_name(name)) => {
+                Err("a namespace's name has up to 63 lower-case letters, digits and inner dashes")
+            }
+            None if written.items.iter().collect::<HashSet<_>>().len() < written.items.len() => {
+                Err("a namespace is named twice")
+            }
             None if !written.items.is_empty() => Ok(Self::Named(written.items)),
             Some(count @ 1.0..=100_000.0) if count.fract() == 0.0 => Ok(Self::Generated(count as u32)),
             _ => Err("give a number from 1 to 100000, or a list of names"),
         }
     }
+}
+
+fn is_namespace_name(name: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    (1..=63).contains(&name.len()) && name.chars().all(allowed) && name.trim_matches('-') == name
 }
 
 /// Many objects, fast: `template` with `count`, or `csvs`.

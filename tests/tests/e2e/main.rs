@@ -8,6 +8,7 @@ mod endings;
 mod getting_started;
 mod inconclusive;
 mod local;
+mod populate;
 mod reports;
 mod safety;
 mod support;

@@ -24,6 +24,8 @@ use crate::{
 
 /// The apiserver's own default limit.
 const REQUEST_PATIENCE: Duration = Duration::from_secs(60);
+/// A scenario may set a request timeout that is meant for its operator, and that a busy server misses.
+const TRIES_ON_TIMEOUT: usize = 5;
 
 pub const JSON: &str = "application/json";
 
@@ -88,7 +90,7 @@ impl Api {
     }
 
     pub async fn get(&self, path: &str) -> Result<Value, ApiError> {
-        self.send(Method::GET, path, JSON, JSON, Vec::new()).await
+        patiently(|| self.send(Method::GET, path, JSON, JSON, Vec::new())).await.0
     }
 
     /// Sends a request, and again after a 429, which says that it was not carried out and when to come back.
@@ -114,4 +116,24 @@ impl Api {
             }
         }
     }
+}
+
+/// How often a request was sent.
+pub enum Tries {
+    One,
+    /// The earlier ones may have been carried out.
+    Several,
+}
+
+/// Sends a request, and again if the apiserver's own timeout ends it.
+pub async fn patiently<F: Future<Output = Result<Value, ApiError>>>(
+    send: impl Fn() -> F,
+) -> (Result<Value, ApiError>, Tries) {
+    let mut outcome = (send().await, Tries::One);
+    for _ in 1..TRIES_ON_TIMEOUT {
+        if outcome.0.as_ref().is_err_and(|error| error.is(504)) {
+            outcome = (send().await, Tries::Several);
+        }
+    }
+    outcome
 }

@@ -7,7 +7,7 @@ use http::Method;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::{Api, ApiError, JSON, Resource};
+use super::{Api, ApiError, JSON, Resource, patiently};
 use crate::{history::Recorder, scenario::Object};
 
 /// A kind that an operator or an earlier step has just defined shows in discovery a moment later.
@@ -99,7 +99,7 @@ impl Api {
         }
         let object = value.try_into().unwrap_or_else(|_| object.clone());
         let path = format!("{path}?fieldManager=kubefault&force=true");
-        self.write(Method::PATCH, &path, "application/apply-patch+yaml", &object).await
+        patiently(|| self.write(Method::PATCH, &path, "application/apply-patch+yaml", &object)).await.0
     }
 
     async fn write(&self, method: Method, path: &str, content_type: &str, object: &Object) -> Result<Value, ApiError> {

@@ -7,7 +7,7 @@ use crate::{
     operator::OperatorError,
     process::{CommandError, ScratchError},
     proxy::ProxyError,
-    run::api::ApiError,
+    run::{api::ApiError, populate::PopulateError},
     scenario::{ScenarioError, Target},
 };
 
@@ -32,6 +32,8 @@ pub enum StepError {
     Command(#[from] CommandError),
     #[error(transparent)]
     Api(#[from] ApiError),
+    #[error(transparent)]
+    Populate(#[from] PopulateError),
     #[error("{object}: {cause}")]
     Object { object: String, cause: ApiError },
     #[error("{0} is not running")]

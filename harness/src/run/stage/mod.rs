@@ -17,6 +17,8 @@ use std::{
     time::Duration,
 };
 
+use tokio::sync::Semaphore;
+
 use self::{
     components::Components,
     observer::{Observer, Watching},
@@ -24,7 +26,7 @@ use self::{
     windows::{Mark, Moment},
 };
 pub use self::{error::StepError, values::Values};
-use super::{Job, api::Api, progress::Reporter};
+use super::{Job, api::Api, populate::Populator, progress::Reporter};
 use crate::{
     cluster::{self, Order},
     history::{CheckResult, Event, FaultId, Recorder, Replica},
@@ -55,6 +57,7 @@ pub struct Stage {
     last_end: Moment,
     faults: Vec<Injected>,
     stalls: StallMeter,
+    populator: Populator,
     reporter: Reporter,
 }
 
@@ -71,12 +74,14 @@ pub struct Provisions {
     pub toolbox: Toolbox,
     pub programs: Programs,
     pub reporter: Reporter,
+    /// A permit for each core, which a bulk load waits for.
+    pub cores: Arc<Semaphore>,
 }
 
 impl Stage {
     /// Starts the cluster and the proxy.
     pub async fn boot(job: &Job, provisions: Provisions) -> Result<Self, StepError> {
-        let Provisions { recorder, toolbox, programs, reporter } = provisions;
+        let Provisions { recorder, toolbox, programs, reporter, cores } = provisions;
         let scratch = Arc::new(Scratch::create()?);
         let mut values = Values::new(scratch.path().join(ADMIN_KUBECONFIG));
         let order = Order {
@@ -108,6 +113,7 @@ impl Stage {
             last_end: Moment::default(),
             faults: Vec::new(),
             stalls: StallMeter::start(&recorder),
+            populator: Populator::new(job.provider, cores, recorder.clone(), reporter.clone()),
             reporter,
             around: Surroundings { proxy, cluster, recorder, toolbox, programs, scratch, logs },
         };

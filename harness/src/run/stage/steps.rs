@@ -118,7 +118,9 @@ impl Stage {
                 self.values.written.extend(step.name.clone().map(|name| (name, stored)));
             }
             Action::Delete(sources) => self.api.delete_all(&self.objects(sources, step.template).await?).await?,
-            Action::Populate(_) => return Err(StepError::NotTaken("populate".into())),
+            Action::Populate(load) => {
+                self.populator.populate(load, step.template, &self.api, &self.plan, &self.values).await?;
+            }
             Action::Control(control, target) => match Component::named(&target.name) {
                 Some(component) => self.control_component(*control, component).await?,
                 None => return self.control_operator(*control, target).await.map(Ok),

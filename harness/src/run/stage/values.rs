@@ -28,7 +28,7 @@ pub struct Values {
     ports: Mutex<HashMap<String, Port>>,
 }
 
-/// The view from one replica, or from one copy of a template.
+/// The view from one replica.
 #[derive(Clone, Copy)]
 pub enum Scope<'a> {
     Replica { values: &'a Values, index: u16, kubeconfig: &'a Path },

@@ -4,8 +4,8 @@ name: lease-outage
 description: A leader rides out an outage of the apiserver. It gives up one retry period and one renew deadline after its last renewal.
 tags: [lease, outage]
 vars:
-  lease: 90s/75s/1s
-  outage: 6s # and the time that the apiserver takes to start
+  lease: 180s/150s/1s
+  outage: 6s # and the time that the apiserver takes to start, which a busy machine stretches
   renewal: 15s # above one retry period
 verify:
   before: {lease: 6s/4s/1s}

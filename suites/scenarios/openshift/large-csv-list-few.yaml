@@ -4,8 +4,7 @@ name: large-csv-list-few
 description: The control for large-csv-list. With few CSVs the buggy operator passes, so the cause is size.
 tags: [openshift, scale, control]
 vars:
-  csvs: 10
-  namespaces: 5
+  few: 10
   requestTimeout: 5s
   link: 500kB/s
 cluster:
@@ -15,8 +14,8 @@ operators:
   hub:
     command: [test-operator, multiclusterhub, --csv-read=cached]
 steps:
-  - apply: [manifests/hub-crds.yaml, manifests/hub.yaml]
-  - populate: {csvs: {count: $(csvs), namespaces: $(namespaces), size: 40kB}}
+  - populate: {csvs: {count: $(few), namespaces: 5, size: 40kB}}
+  - apply: [manifests/hub-crd.yaml, manifests/hub.yaml]
   - inject: {match: {client: hub, resource: clusterserviceversions}, throttle: $(link)}
   - name: started
     start: hub

@@ -6,7 +6,7 @@ tags: [openshift, scale]
 vars:
   csvRead: direct
   csvs: 300
-  namespaces: 30
+  csvNamespaces: 30
   requestTimeout: 5s
   link: 500kB/s
   patience: 3m
@@ -20,8 +20,8 @@ operators:
   hub:
     command: [test-operator, multiclusterhub, --csv-read=$(csvRead)]
 steps:
-  - apply: [manifests/hub-crds.yaml, manifests/hub.yaml]
-  - populate: {csvs: {count: $(csvs), namespaces: $(namespaces), size: 40kB}}
+  - populate: {csvs: {count: $(csvs), namespaces: $(csvNamespaces), size: 40kB}}
+  - apply: [manifests/hub-crd.yaml, manifests/hub.yaml]
   - inject: {match: {client: hub, resource: clusterserviceversions}, throttle: $(link)}
   - name: started
     start: hub

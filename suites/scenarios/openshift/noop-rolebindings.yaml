@@ -6,7 +6,7 @@ tags: [openshift, noop]
 vars:
   compareFirst: true
   resync: 1s
-  patience: 30s # for each wait; at least four resyncs
+  fourResyncs: 30s # or longer
 verify:
   before: {compareFirst: false}
   fails: [no-noop-writes]
@@ -20,7 +20,7 @@ steps:
     start: network
   # The first pass creates them, and three more find them as they were.
   - wait: {requests: {client: network, verb: get, resource: rolebindings, name: sdn-metrics, min: 4}}
-    within: $(patience)
+    within: $(fourResyncs)
   - since: started
     expect:
       no-noop-writes: {noopWrites: {client: network, resource: rolebindings, max: 0}}
@@ -30,7 +30,7 @@ steps:
       kind: RoleBinding
       metadata: {name: sdn, annotations: {drifted: "true"}}
       subjects: [{kind: ServiceAccount, name: stranger, namespace: $(namespace)}]
-  - within: $(patience)
+  - within: $(fourResyncs)
     expect:
       drift-repaired:
         object:

@@ -7,7 +7,7 @@ tags: [openshift, quota, discovery]
 vars:
   rediscover: periodic
   discoveryPeriod: 1s
-  patience: 10s # longer than discoveryPeriod
+  recount: 10s # longer than discoveryPeriod
   counted: count/imagestreams.image.openshift.io
 verify:
   before: {rediscover: deadlocking}
@@ -61,6 +61,6 @@ steps:
   - expect:
       usage-rises: {quota: {name: $(namespace)/images, resource: $(counted), used: 2}}
   - delete: manifests/image-streams.yaml
-  - within: $(patience)
+  - within: $(recount)
     expect:
       usage-falls: {quota: {name: $(namespace)/images, resource: $(counted), used: actual}}

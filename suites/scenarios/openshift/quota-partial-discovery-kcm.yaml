@@ -4,7 +4,7 @@ name: quota-partial-discovery-kcm
 description: The control for quota-partial-discovery. The real kube-controller-manager recovers from the same outage.
 tags: [openshift, quota, discovery, control, nightly]
 vars:
-  patience: 30s
+  recount: 30s
   counted: count/imagestreams.image.openshift.io
 cluster: {controllerManager: false}
 operators:
@@ -56,6 +56,6 @@ steps:
   - expect:
       usage-rises: {quota: {name: $(namespace)/images, resource: $(counted), used: 2}}
   - delete: manifests/image-streams.yaml
-  - within: $(patience)
+  - within: $(recount)
     expect:
       usage-falls: {quota: {name: $(namespace)/images, resource: $(counted), used: actual}}

@@ -51,7 +51,7 @@ async fn provision(client: Client, request: Arc<DynamicObject>) -> anyhow::Resul
         let owner_references = request.controller_owner_ref(&requests()).map(|owner| vec![owner]);
         let secret = Secret {
             metadata: ObjectMeta { name: Some(name.into()), owner_references, ..ObjectMeta::default() },
-            string_data: Some([("account".into(), request.name_any())].into()),
+            string_data: Some([("account".into(), format!("account-of-{}", request.name_any()))].into()),
             ..Secret::default()
         };
         secrets.create(&PostParams::default(), &secret).await?;

@@ -1,6 +1,8 @@
 //! End-to-end tests for Kubernetes operators.
 
 mod access;
+#[cfg(feature = "cli")]
+mod audit;
 mod check;
 #[cfg(feature = "cli")]
 mod cli;

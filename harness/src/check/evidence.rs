@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Judgement;
 use crate::{
-    history::{Change, History, Interval, Replica, Time, Verdict, seconds},
+    history::{AUDIT_LOG, Change, History, Interval, Replica, Time, Verdict, seconds},
     scenario::{Filter, nearest},
 };
 
@@ -68,7 +68,22 @@ pub fn unserved(filter: &Filter, history: &History) -> Option<String> {
             what += &format!(" {words} `{patterns}`");
         }
     }
-    Some(format!("The cluster never served {what}{hint}"))
+    let never = if history.header.provider == AUDIT_LOG { "log never mentions" } else { "cluster never served" };
+    Some(format!("The {never} {what}{hint}"))
+}
+
+/// Says so if `filter` names a user that an audit log lacks. Its policy may leave that user out, so even a minimum
+/// cannot fail.
+pub fn unmentioned(filter: &Filter, history: &History) -> Option<String> {
+    if history.header.provider != AUDIT_LOG {
+        return None;
+    }
+    let users = || history.requests.iter().map(|request| &*request.client);
+    let wanted = filter.client.each().find(|one| !users().any(|user| one.matches(user)))?.to_string();
+    let known: BTreeSet<&str> = users().collect();
+    let near = known.iter().copied().find(|user| user.contains(&wanted)).or_else(|| nearest(&wanted, known));
+    let hint = near.map_or(".".into(), |near| format!("; did you mean `{near}`?"));
+    Some(format!("The log never mentions the user `{wanted}`{hint}"))
 }
 
 /// Makes a verdict inconclusive if a stall of the machine may have caused it.

@@ -72,7 +72,8 @@ pub fn judge(check: &Check, history: &History, frame: &Frame<'_>) -> Judgement {
         Check::Process(check) => process::judge(check, history, frame),
         Check::Log(check) => log::judge(check, history, frame),
     };
-    match check.filter().and_then(|filter| evidence::unserved(&filter, history)) {
+    let unknown = |filter| evidence::unmentioned(&filter, history).or_else(|| evidence::unserved(&filter, history));
+    match check.filter().and_then(unknown) {
         Some(reason) if !judgement.exceeded => judgement.overruled(reason),
         _ => evidence::allow_for_stalls(judgement, check.ceiling().is_some(), history, frame.window),
     }

@@ -1,5 +1,6 @@
 //! The `kubefault` command: one file per subcommand.
 
+mod audit;
 mod batch;
 mod clean;
 mod completions;
@@ -38,6 +39,7 @@ enum Command {
     Init(init::Args),
     Lint(lint::Args),
     Schema(schema::Args),
+    Audit(Box<audit::Args>),
     Tools(tools::Args),
     Completions(completions::Args),
     Clean(clean::Args),
@@ -53,6 +55,7 @@ impl Command {
             Self::Lint(args) => lint::main(args),
             Self::Schema(_) => schema::main(),
             Self::Completions(args) => completions::main(&args),
+            Self::Audit(args) => audit::main(&args),
             Self::Tools(args) => tools::main(args).await,
             Self::Clean(args) => clean::main(args).await,
         }

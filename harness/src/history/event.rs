@@ -83,6 +83,9 @@ impl Event {
     }
 }
 
+/// The `provider` of a history that was made from audit logs.
+pub const AUDIT_LOG: &str = "audit log";
+
 /// Which run a history belongs to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

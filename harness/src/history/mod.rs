@@ -13,7 +13,7 @@ mod verdict;
 
 use std::collections::BTreeSet;
 
-pub use event::{Event, FaultId, FaultRecord, Header, ServedResource, Side, Software, StepRecord};
+pub use event::{AUDIT_LOG, Event, FaultId, FaultRecord, Header, ServedResource, Side, Software, StepRecord};
 pub use name::{Name, Names};
 pub use observation::{LockKind, LockRecord, Observation, ObservedObject, Seen, Subject};
 pub use process::{CONTROLLER_MANAGER, Change, LogLine, ProcessEvent, Replica, Sample, is_component};

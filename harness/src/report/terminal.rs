@@ -81,6 +81,9 @@ impl Terminal {
     }
 
     fn logs(self, run: &RunResult) -> String {
+        if run.artifacts.as_os_str().is_empty() {
+            return String::new();
+        }
         format!("  {}\n", self.styled("2", format!("logs: {}", for_log(&run.artifacts.to_string_lossy()))))
     }
 

@@ -95,7 +95,7 @@ pub struct Document {
 
 /// The version of the format.
 #[derive(Debug, Deserialize, JsonSchema)]
-enum ApiVersion {
+pub enum ApiVersion {
     #[serde(rename = "kubefault/v1")]
     V1,
 }

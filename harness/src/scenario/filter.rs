@@ -40,6 +40,11 @@ impl Patterns {
         self.is_any() || self.0.iter().any(|pattern| glob(pattern, text))
     }
 
+    /// `*` if it was left out. As a `client`, that includes the components.
+    pub fn or_all(self) -> Self {
+        if self.is_any() { Self(vec!["*".into()]) } else { self }
+    }
+
     /// Each pattern by itself.
     pub fn each(&self) -> impl Iterator<Item = Self> {
         self.0.iter().map(|pattern| Self(vec![pattern.clone()]))

@@ -1,5 +1,6 @@
 //! Scenarios: from YAML or the builder to one validated [`Plan`].
 
+mod budget;
 mod check;
 mod cluster;
 mod decode;
@@ -24,6 +25,7 @@ mod units;
 mod validate;
 mod yaml;
 
+pub use budget::{Budget, BudgetCheck};
 pub use check::{
     BackoffCheck, Check, LeaseCheck, ListsCheck, LogCheck, NoopWritesCheck, ProcessCheck, QuotaCheck, QuotaUse,
     RequestsCheck, counted_resource,
@@ -46,3 +48,4 @@ pub use shapes::{Argv, NamespacedName};
 pub use step::{Action, Closes, Control, Opens, StepSpec, Target, Which, Window};
 pub use substitute::{RunName, RunValues};
 pub use units::{Rate, Size, Span, bytes};
+pub use yaml::manifests;

@@ -1,0 +1,231 @@
+//! Reads files on every core: threads take turns at reading a file, and parse at the same time.
+
+use std::{
+    collections::BTreeMap,
+    num::NonZero,
+    sync::{Condvar, Mutex, MutexGuard, PoisonError},
+    thread,
+};
+
+use super::{
+    AuditError,
+    clock::{Coverage, Stretch},
+    input::{Chunk, Input, Layout, Source},
+    log::Log,
+    parse,
+    skipped::Skipped,
+    store::{Batch, Dictionary, Encoder, Runs},
+};
+
+/// Each thread needs a few MiB, and with more than this they only wait for the disk.
+const MOST_THREADS: usize = 16;
+/// How many bytes of sorted entries are held before the rest goes to a temporary file.
+pub const ROOM: usize = 48 << 20;
+
+/// What was found in one file.
+#[derive(Default)]
+struct Tally {
+    name: String,
+    seems: String,
+    events: u64,
+    covers: Option<Stretch>,
+    skipped: Skipped,
+}
+
+/// The work that is left.
+#[derive(Default)]
+struct Queue {
+    /// How many of the inputs have been opened.
+    opened: usize,
+    /// Open files that no thread is reading, each with its input's index.
+    idle: Vec<(usize, Source)>,
+    /// How many files are being read.
+    busy: usize,
+    failure: Option<AuditError>,
+}
+
+struct Loader<'a> {
+    inputs: &'a [Input],
+    queue: Mutex<Queue>,
+    changed: Condvar,
+    tallies: Vec<Mutex<Tally>>,
+    dictionary: Mutex<Dictionary>,
+    runs: Mutex<Runs>,
+}
+
+/// Reads `inputs` as one log. `first` is the first of them, if it is open already.
+pub fn load(inputs: &[Input], first: Option<Source>, room: usize) -> Result<Log, AuditError> {
+    let loader = Loader {
+        inputs,
+        queue: Mutex::default(),
+        changed: Condvar::new(),
+        tallies: inputs.iter().map(|_| Mutex::default()).collect(),
+        dictionary: Mutex::default(),
+        runs: Mutex::new(Runs::new(room)),
+    };
+    if let Some(source) = first {
+        let idle = loader.admit(0, source)?.map(|source| (0, source));
+        *lock(&loader.queue) = Queue { opened: 1, idle: idle.into_iter().collect(), ..Queue::default() };
+    }
+    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);
+    thread::scope(|scope| {
+        // If no more threads can be had, fewer do the work.
+        (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, || loader.work())));
+        loader.work();
+    });
+    loader.finish()
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A thread's turn at one file. Its end wakes the others, even after a panic.
+struct Turn<'a> {
+    loader: &'a Loader<'a>,
+    index: usize,
+    source: Option<Source>,
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        let mut queue = lock(&self.loader.queue);
+        queue.busy -= 1;
+        queue.idle.extend(self.source.take().map(|source| (self.index, source)));
+        drop(queue);
+        self.loader.changed.notify_all();
+    }
+}
+
+impl Loader<'_> {
+    fn work(&self) {
+        if let Err(error) = self.try_work() {
+            lock(&self.queue).failure.get_or_insert(error);
+            self.changed.notify_all();
+        }
+    }
+
+    fn try_work(&self) -> Result<(), AuditError> {
+        let (mut chunk, mut batch, mut encoder) = (Chunk::default(), Batch::default(), Encoder::new(&self.dictionary));
+        while let Some(mut turn) = self.next_turn() {
+            let index = turn.index;
+            let source = match turn.source.take() {
+                Some(source) => Some(source),
+                None => self.admit(index, self.inputs[index].open()?)?,
+            };
+            let Some(mut source) = source else { continue };
+            let name = source.name.clone();
+            turn.source = source.read(&mut chunk)?.then_some(source);
+            let turn = chunk.is_oversized().then_some(turn);
+
+            let mut found = Tally::default();
+            chunk.for_each(|line, record| {
+                let mut add = |event: &parse::Event<'_>| {
+                    found.events += 1;
+                    if let Some(covers) = encoder.add(event, &mut batch) {
+                        found.covers = Some(covers.join(found.covers));
+                    }
+                };
+                if let Err(flaw) = record.and_then(|record| parse::events(record, &mut add)) {
+                    found.skipped.note(&name, line, flaw);
+                }
+            });
+            if turn.is_some() {
+                chunk = Chunk::default();
+            }
+            drop(turn);
+            lock(&self.tallies[index]).absorb(found);
+            if batch.is_full() {
+                self.store(&mut batch)?;
+            }
+        }
+        self.store(&mut batch)
+    }
+
+    fn store(&self, batch: &mut Batch) -> Result<(), AuditError> {
+        let run = batch.sort();
+        lock(&self.runs).add(run).map_err(AuditError::Spill)
+    }
+
+    /// An open file that is free, or else the next one. `None` when all are read.
+    fn next_turn(&self) -> Option<Turn<'_>> {
+        let mut queue = lock(&self.queue);
+        while queue.failure.is_none() {
+            let (index, source) = match queue.idle.pop() {
+                Some((index, source)) => (index, Some(source)),
+                None if queue.opened < self.inputs.len() => {
+                    queue.opened += 1;
+                    (queue.opened - 1, None)
+                }
+                None if queue.busy == 0 => break,
+                None => {
+                    queue = self.changed.wait(queue).unwrap_or_else(PoisonError::into_inner);
+                    continue;
+                }
+            };
+            queue.busy += 1;
+            return Some(Turn { loader: self, index, source });
+        }
+        None
+    }
+
+    /// Refuses a file that cannot be a log, or passes over it if it only lay in a folder.
+    fn admit(&self, index: usize, source: Source) -> Result<Option<Source>, AuditError> {
+        let readable = !matches!(source.layout, Layout::Metrics | Layout::Packed);
+        match self.inputs[index].folder {
+            Some(_) if !readable || !source.looks_like_a_log => return Ok(None),
+            None if !readable => return Err(AuditError::NoEvents { file: source.name, seems: source.seems }),
+            _ => {}
+        }
+        *lock(&self.tallies[index]) =
+            Tally { name: source.name.clone(), seems: source.seems.clone(), ..Tally::default() };
+        Ok(Some(source))
+    }
+
+    fn finish(self) -> Result<Log, AuditError> {
+        if let Some(failure) = into_inner(self.queue).failure {
+            return Err(failure);
+        }
+        let (mut covered, mut skipped, mut files) = (Vec::new(), Skipped::default(), 0);
+        let (mut events_by_folder, mut empty) = (BTreeMap::new(), None);
+        for (input, tally) in self.inputs.iter().zip(self.tallies) {
+            let tally = into_inner(tally);
+            match &input.folder {
+                Some(folder) => *events_by_folder.entry(folder).or_insert(0) += tally.events,
+                // A log that has just been rotated is empty, which matters only if all are.
+                None if tally.events == 0 && tally.skipped.count == 0 => drop(empty.get_or_insert(tally.refusal())),
+                None if tally.events == 0 => return Err(tally.refusal()),
+                None => {}
+            }
+            if tally.events > 0 || tally.skipped.lost > 0 {
+                files += 1;
+                covered.extend(tally.covers);
+                skipped.absorb(tally.skipped);
+            }
+        }
+        if let Some((folder, _)) = events_by_folder.into_iter().find(|(_, events)| *events == 0) {
+            return Err(AuditError::NoLogs(folder.display().to_string()));
+        }
+        if let Some(refusal) = empty.filter(|_| files == 0) {
+            return Err(refusal);
+        }
+        let (dictionary, runs) = (into_inner(self.dictionary), into_inner(self.runs));
+        Ok(Log { dictionary, runs, coverage: Coverage::of(covered), skipped, files })
+    }
+}
+
+fn into_inner<T>(mutex: Mutex<T>) -> T {
+    mutex.into_inner().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Tally {
+    fn absorb(&mut self, part: Self) {
+        self.events += part.events;
+        self.covers = part.covers.map(|covers| covers.join(self.covers)).or(self.covers);
+        self.skipped.absorb(part.skipped);
+    }
+
+    fn refusal(&self) -> AuditError {
+        AuditError::NoEvents { file: self.name.clone(), seems: self.seems.clone() }
+    }
+}

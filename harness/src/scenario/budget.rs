@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -15,7 +14,7 @@ use super::{
 };
 
 /// A kubefault budget: limits on the requests in an audit log.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct BudgetDocument {
     #[serde(rename = "apiVersion")]
@@ -30,13 +29,13 @@ struct BudgetDocument {
     expect: IndexMap<String, LogCheck>,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
 enum Kind {
     Budget,
 }
 
 /// A check that an audit log can answer.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 enum LogCheck {
     /// How many requests, and how fast.

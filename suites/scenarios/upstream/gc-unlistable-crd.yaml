@@ -32,7 +32,9 @@ steps:
         ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: $(steps.owner.metadata.uid)}]
   - delete: {apiVersion: v1, kind: ConfigMap, metadata: {name: owner}}
   - start: kcm
-  - wait: {requests: {client: kcm, resource: widgets, code: 500, min: 1}}
+  # A plain list gets 500. A streaming one gets 429, as does the first to a healthy CRD whose cache is cold.
+  - wait: {requests: {client: kcm, resource: widgets, code: [429, 500], min: 3}}
+    within: 1m
   - within: $(patience)
     expect:
       dependent-collected: {absent: {apiVersion: v1, kind: ConfigMap, metadata: {name: dependent}}}

@@ -41,7 +41,8 @@ pub async fn run(process: &Process, options: Options) -> anyhow::Result<()> {
     let identity = process.identity.clone();
     let watched =
         Watched { resource: ApiResource::erase::<ConfigMap>(&()), config: watcher::Config::default().labels(LABEL) };
-    let work = control(&process.client, watched, move |client, map| sign(client, map, identity.clone(), term.clone()));
+    let work =
+        control(&process.client, watched, move |client, map| resync(client, map, identity.clone(), term.clone()));
 
     if options.exit_when_deposed {
         process.until_stopped(elector.lead(work)).await?;
@@ -58,15 +59,28 @@ pub async fn run(process: &Process, options: Options) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn sign(client: Client, map: Arc<DynamicObject>, identity: String, term: Option<Term>) -> anyhow::Result<Action> {
+/// Does not back off after an error, so it is at work again within one period of the end of a partition.
+async fn resync(
+    client: Client,
+    map: Arc<DynamicObject>,
+    identity: String,
+    term: Option<Term>,
+) -> anyhow::Result<Action> {
+    if let Err(error) = sign(client, &map, &identity, term).await {
+        log(format_args!("cannot sign {}: {error:#}", map.name_any()));
+    }
+    Ok(Action::requeue(RESYNC))
+}
+
+async fn sign(client: Client, map: &DynamicObject, identity: &str, term: Option<Term>) -> anyhow::Result<()> {
     let api = Api::<ConfigMap>::namespaced(client, &map.namespace().unwrap_or_default());
     let name = map.name_any();
-    let Some(current) = api.get_opt(&name).await? else { return Ok(Action::await_change()) };
-    let signed = current.data.is_some_and(|data| data.get("custodian") == Some(&identity));
+    let Some(current) = api.get_opt(&name).await? else { return Ok(()) };
+    let signed = current.data.is_some_and(|data| data.get("custodian").is_some_and(|signer| signer == identity));
     if !signed && term.is_none_or(|term| term.is_current()) {
         let signature = json!({"data": {"signed": "true", "custodian": identity}});
         api.patch(&name, &PatchParams::default(), &Patch::Merge(signature)).await?;
         log(format_args!("signed {name}"));
     }
-    Ok(Action::requeue(RESYNC))
+    Ok(())
 }

@@ -26,5 +26,5 @@ pub use history::{CheckResult, Side, Verdict};
 #[doc(hidden)]
 pub use libtest::run_trials;
 pub use report::{Outcome, RunResult, Verification};
-pub use run::{Error, Options};
-pub use scenario::{Provider, Scenario, ScenarioError};
+pub use run::{Connection, Error, FaultGuard, Options, Session};
+pub use scenario::{Provider, Scenario, ScenarioError, build};

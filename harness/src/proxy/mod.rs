@@ -161,6 +161,11 @@ impl Proxy {
         self.0.gates.adjust();
     }
 
+    /// Whether any fault is in force.
+    pub fn has_faults(&self) -> bool {
+        !self.0.shared.rules.is_empty()
+    }
+
     async fn adjust(&self) {
         self.0.gates.adjust();
         self.0.gates.settled().await;

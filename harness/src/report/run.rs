@@ -14,6 +14,7 @@ use crate::history::{CheckResult, Header, History, Side, Software, StepRecord, V
 /// What one run of a scenario showed.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
+#[must_use = "a run that failed does not fail the test by itself; call `assert_pass`"]
 pub struct RunResult {
     /// The scenario's name.
     pub name: String,

@@ -1,10 +1,10 @@
-//! Why scenarios were not run at all.
+//! Why scenarios were not run at all, or a session cannot go on.
 
 use std::{fmt, io, path::PathBuf};
 
 use crate::scenario::ScenarioError;
 
-/// Why scenarios were not run at all. What goes wrong during a run is in its result instead.
+/// Why scenarios were not run at all, or a session cannot go on. What goes wrong during a whole run is in its result.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -28,6 +28,15 @@ pub enum Error {
         path: PathBuf,
         /// What the system said.
         source: io::Error,
+    },
+    /// The cluster of a [`Session`](crate::Session) did not start, or a step failed. The run is inconclusive.
+    #[error("{reason}\nThe history and logs are in {}", artifacts.display())]
+    #[non_exhaustive]
+    Stopped {
+        /// What failed.
+        reason: String,
+        /// The run's folder.
+        artifacts: PathBuf,
     },
     /// The harness's threads cannot be started.
     #[error("cannot start threads: {0}")]

@@ -79,7 +79,17 @@ impl Invocation {
     /// Makes one run. Whatever goes wrong once its history has begun is in the result.
     pub async fn run(&self, job: &Job) -> Result<RunResult, Error> {
         let reporter = self.reporter(job);
-        let programs = self.interrupt.run_until_cancelled(self.prepare(job, &reporter)).await;
+        let (recorder, stage) = self.boot(job, &reporter).await?;
+        if let Some(mut stage) = stage {
+            self.shielded(&recorder, self.play(&mut stage, &recorder, &reporter)).await;
+            self.close(stage, &recorder, &reporter).await;
+        }
+        Ok(end(&recorder, &job.artifacts, &reporter))
+    }
+
+    /// Begins the history, and starts the cluster. If there is no stage, the history says why.
+    pub(super) async fn boot(&self, job: &Job, reporter: &Reporter) -> Result<(Recorder, Option<Stage>), Error> {
+        let programs = self.interrupt.run_until_cancelled(self.prepare(job, reporter)).await;
         if self.booting.available_permits() == 0 {
             reporter.phase(Phase::Warm);
         }
@@ -96,15 +106,10 @@ impl Invocation {
             )
             .await
         };
-        match self.shielded(&recorder, boot).await {
-            Some(Ok(mut stage)) => {
-                self.shielded(&recorder, self.play(&mut stage, &recorder, &reporter)).await;
-                self.close(stage, &recorder, &reporter).await;
-            }
-            Some(Err(error)) => give_up(&recorder, "set-up", &error.to_string()),
-            None => {}
-        }
-        Ok(end(&recorder, &job.artifacts, &reporter))
+        let booted = self.shielded(&recorder, boot).await;
+        let stage =
+            booted.and_then(|stage| stage.map_err(|error| give_up(&recorder, "set-up", &error.to_string())).ok());
+        Ok((recorder, stage))
     }
 
     pub(super) fn reporter(&self, job: &Job) -> Reporter {
@@ -112,7 +117,7 @@ impl Invocation {
     }
 
     /// Fetches and builds all that `job` runs.
-    pub(super) async fn prepare(&self, job: &Job, reporter: &Reporter) -> Result<Programs, StepError> {
+    async fn prepare(&self, job: &Job, reporter: &Reporter) -> Result<Programs, StepError> {
         reporter.phase(Phase::Preparing);
         let mut programs = Programs::new(&job.plan.folder);
         let tools = async {
@@ -142,12 +147,18 @@ impl Invocation {
             reporter.phase(Phase::Warm);
         }
         let _turn = self.running.acquire().await;
-        let limit = self.options.timeout.unwrap_or(std::time::Duration::MAX);
-        match tokio::time::timeout(limit, stage.play()).await {
-            Ok(true) => stage.audit_faults(),
-            Ok(false) => {}
-            Err(_) => give_up(recorder, "timeout", &format!("The steps did not end within {}.", seconds(limit))),
+        if self.in_time(recorder, stage.play()).await {
+            stage.audit_faults();
         }
+    }
+
+    /// Whether all of `steps` were taken, and within the timeout.
+    pub(super) async fn in_time(&self, recorder: &Recorder, steps: impl Future<Output = bool>) -> bool {
+        let limit = self.options.timeout.unwrap_or(std::time::Duration::MAX);
+        tokio::time::timeout(limit, steps).await.unwrap_or_else(|_| {
+            give_up(recorder, "timeout", &format!("The steps did not end within {}.", seconds(limit)));
+            false
+        })
     }
 
     pub(super) async fn close(&self, stage: Stage, recorder: &Recorder, reporter: &Reporter) {
@@ -159,7 +170,7 @@ impl Invocation {
     }
 
     /// Awaits `work`. An interrupt or a panic ends it, and goes into the history.
-    async fn shielded<T>(&self, recorder: &Recorder, work: impl Future<Output = T>) -> Option<T> {
+    pub(super) async fn shielded<T>(&self, recorder: &Recorder, work: impl Future<Output = T>) -> Option<T> {
         match self.interrupt.run_until_cancelled(AssertUnwindSafe(Box::pin(work)).catch_unwind()).await {
             Some(Ok(done)) => return Some(done),
             Some(Err(panic)) => {
@@ -178,7 +189,7 @@ fn default_parallel() -> usize {
 }
 
 /// Makes the run's folder, and starts its clock.
-pub(super) fn begin(job: &Job) -> Result<Recorder, Error> {
+fn begin(job: &Job) -> Result<Recorder, Error> {
     folders::clear_runs(&job.artifacts);
     folders::create_run_folder(&job.artifacts)?;
     let path = job.artifacts.join(HISTORY_FILE);

@@ -28,6 +28,8 @@ pub struct Job {
     pub artifacts: PathBuf,
     /// The command line that repeats it.
     pub command: Option<String>,
+    /// Whether a session may add steps.
+    pub open_ended: bool,
 }
 
 impl Job {
@@ -52,11 +54,22 @@ impl Job {
             side,
             round,
             command: None,
+            open_ended: false,
         };
         job.check_operators()?;
         job.check_commands()?;
         check_loads(&job.plan, job.provider, &Values::new(PathBuf::new()))?;
         Ok(job)
+    }
+
+    /// Adds all of `steps`, or none. Returns their [`secrets`](Self::secrets).
+    pub fn append(&mut self, steps: Vec<Value>) -> Result<Vec<String>, ScenarioError> {
+        let grown = self.plan.with_steps(steps)?;
+        let mut new = Self { plan: grown.clone(), ..self.clone() };
+        new.plan.previews.drain(..self.plan.previews.len());
+        new.check_commands()?;
+        self.plan = grown;
+        Ok(new.secrets())
     }
 
     /// As in `lease-outage (before, 2)`.
@@ -70,7 +83,8 @@ impl Job {
     /// Whether anything in it may call kubectl.
     pub fn needs_kubectl(&self) -> bool {
         let runs_commands = self.plan.operators.values().any(|spec| matches!(spec.source, OperatorSource::Command(_)));
-        runs_commands
+        self.open_ended
+            || runs_commands
             || self.plan.previews.iter().any(|(_, step)| matches!(step.action, Action::Run { .. }))
             || self.objects().any(|loaded| matches!(loaded, Loaded::Kustomization(_)))
     }

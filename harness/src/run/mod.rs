@@ -2,6 +2,7 @@
 
 mod api;
 mod batch;
+mod connection;
 mod error;
 mod folders;
 mod invocation;
@@ -12,10 +13,12 @@ mod populate;
 mod progress;
 mod runtime;
 mod select;
+mod session;
 mod signals;
 mod stage;
 
 pub use batch::{Mode, as_hoped, check_together};
+pub use connection::Connection;
 pub use error::Error;
 pub use folders::file_name;
 pub use invocation::Invocation;
@@ -24,3 +27,4 @@ pub use options::{Options, setting};
 pub use progress::{OnProgress, Phase, Progress};
 pub use runtime::runtime;
 pub use select::{NIGHTLY, Selection, Shard};
+pub use session::{FaultGuard, Session};

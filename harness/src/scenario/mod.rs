@@ -1,6 +1,7 @@
 //! Scenarios: from YAML or the builder to one validated [`Plan`].
 
 mod budget;
+pub mod build;
 mod check;
 mod cluster;
 mod decode;

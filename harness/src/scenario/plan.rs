@@ -48,6 +48,8 @@ pub struct Plan {
     pub document: Arc<Document>,
     pub cluster: ClusterSpec,
     pub operators: IndexMap<String, OperatorSpec>,
+    /// The clients that a session made.
+    pub guests: Vec<String>,
     /// The steps of the top level.
     pub steps: Vec<Template>,
     /// Every step, those in a `repeat` too.
@@ -71,6 +73,7 @@ impl Scenario {
         let mut plan = Plan {
             cluster: ClusterSpec::default(),
             operators: IndexMap::new(),
+            guests: Vec::new(),
             steps: Template::list(&document.steps, &Place::of(&["steps"])),
             previews: Vec::new(),
             folder: std::path::absolute(folder).map_err(|error| ScenarioError::in_file(folder, error))?,
@@ -90,6 +93,8 @@ impl Plan {
 
     /// The line of the value that `keys` lead to from `template`.
     pub fn line(&self, template: &Template, keys: &[&str]) -> Option<u32> {
+        // A step that a program added would get the line of `steps`.
+        self.origin.lines.get(&template.place)?;
         self.origin.line(&Place([template.place.0.clone(), Place::of(keys).0].concat()))
     }
 
@@ -198,11 +203,23 @@ impl Plan {
         }
     }
 
-    /// Validates a step that a program adds after `previews`, and makes it known to later ones.
-    pub fn append(&mut self, step: Value) -> Result<Template, ScenarioError> {
-        let step = Template { value: step, place: Place::of(&["steps"]).join(self.steps.len()) };
-        Validator::new(self).steps(std::slice::from_ref(&step))?;
-        self.steps.push(step.clone());
-        Ok(step)
+    /// This plan with more steps, which a program adds while the run is under way.
+    pub fn with_steps(&self, steps: Vec<Value>) -> Result<Self, ScenarioError> {
+        let place = |index| Place::of(&["steps"]).join(index);
+        let steps = (self.steps.len()..).zip(steps).map(|(index, value)| Template { value, place: place(index) });
+        let (steps, mut grown) = (steps.collect::<Vec<_>>(), self.clone());
+        Validator::new(&mut grown).later_steps(&steps).map_err(without_file)?;
+        grown.steps.extend(steps);
+        Ok(grown)
     }
+
+    /// Makes a client that the program itself runs known to later steps.
+    pub fn add_guest(&mut self, name: &str) -> Result<(), ScenarioError> {
+        Validator::new(self).guest(name).map_err(|mistake| without_file(self.error(&[], mistake)))
+    }
+}
+
+/// What a program added is in no file.
+fn without_file(error: ScenarioError) -> ScenarioError {
+    ScenarioError { file: None, line: None, ..error }
 }

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    Action, Check, Closes, Component, Filter, Loaded, ObjectSource, Opens, OperatorSource, Plan, Populate, RunName,
-    RunValues, ScenarioError, StepSpec, Target, Template, Which, Window,
+    Action, Check, Closes, Component, Fault, FaultEffect, Filter, Loaded, ObjectSource, Opens, OperatorSource, Plan,
+    Populate, RunName, RunValues, ScenarioError, StepSpec, Target, Template, Which, Window,
     error::{Mistake, unknown},
 };
 
@@ -83,24 +83,32 @@ impl<'a> Validator<'a> {
         self.verify()
     }
 
-    /// Validates steps that follow those already known.
-    pub fn steps(&mut self, steps: &[Template]) -> Result<(), ScenarioError> {
-        let known = self.plan.previews.len();
-        let result = self.read_steps(steps).and_then(|()| self.judge_steps(known));
-        if result.is_err() {
-            self.plan.previews.truncate(known);
+    /// Validates steps that follow those already taken.
+    pub fn later_steps(&mut self, steps: &[Template]) -> Result<(), ScenarioError> {
+        let taken = self.plan.previews.len();
+        self.read_steps(steps)?;
+        self.judge_steps(taken)?;
+        let (taken, new) = self.plan.previews.split_at(taken);
+        new.iter()
+            .try_for_each(|(template, step)| watched(step, taken).map_err(|wrong| self.plan.locate(template, wrong)))
+    }
+
+    pub fn guest(&mut self, name: &str) -> Result<(), Mistake> {
+        client_name(name)?;
+        if self.plan.operators.contains_key(name) || self.is_guest(name) {
+            return Err(Mistake::new(format!("an operator or an earlier client is also named `{name}`")));
         }
-        result
+        self.plan.guests.push(name.into());
+        Ok(())
+    }
+
+    fn is_guest(&self, name: &str) -> bool {
+        self.plan.guests.iter().any(|guest| guest == name)
     }
 
     fn operator(&mut self, name: &str) -> Result<(), ScenarioError> {
         let wrong = |message: String| self.plan.error(&["operators", name], message);
-        if Component::named(name).is_some() {
-            return Err(wrong(format!("`{name}` names a part of the cluster; give the operator another name")));
-        }
-        if name.is_empty() || name.len() > 100 || name.contains(['/', '*']) {
-            return Err(wrong("an operator's name has 1 to 100 characters, and no `/` or `*`".into()));
-        }
+        client_name(name).map_err(|mistake| wrong(mistake.message))?;
         let values = StandIns { in_operator: true, ..self.stand_ins() };
         let operator = self.plan.decode_operator(name, &values)?;
         // A `build` may be what writes the manifests.
@@ -176,6 +184,7 @@ impl<'a> Validator<'a> {
             Action::Control(control, target) => self.target(target, true).map_err(|mistake| mistake.under(control)),
             Action::Inject(fault) => {
                 let judged = fault.filter.validate().and_then(|()| self.clients(&fault.filter));
+                let judged = judged.and_then(|()| self.victims(fault));
                 judged.map_err(|mistake| mistake.under("match").under("inject"))
             }
             Action::Clear(name) => {
@@ -215,6 +224,7 @@ impl<'a> Validator<'a> {
             (Check::Lease(lease), ..) => lease
                 .held_by
                 .iter()
+                .filter(|holder| !(holder.which == Which::All && self.is_guest(&holder.name)))
                 .try_for_each(|holder| self.target(holder, false))
                 .map_err(|wrong| wrong.under("heldBy")),
             (Check::Log(log), ..) if Component::named(&log.operator.name).is_some() => {
@@ -237,6 +247,7 @@ impl<'a> Validator<'a> {
                 format!("this cluster has no {name}; set `cluster.{key}: true`")
             }
             (Some(_), _, Which::Index(_) | Which::Leader) => format!("the {name} has no replicas"),
+            _ if self.is_guest(name) => format!("`{name}` is a client of the test's own, not a process of the run"),
             (None, None, _) => unknown(
                 "operator",
                 name,
@@ -254,8 +265,9 @@ impl<'a> Validator<'a> {
         let components = [Component::ControllerManager, Component::Scheduler];
         let components =
             components.into_iter().filter(|part| self.plan.cluster.runs(*part)).map(|part| (part.name(), 1));
-        let known: Vec<(&str, u16)> =
-            self.plan.operators.iter().map(|(name, operator)| (&**name, operator.replicas)).chain(components).collect();
+        let operators = self.plan.operators.iter().map(|(name, operator)| (&**name, operator.replicas));
+        let guests = self.plan.guests.iter().map(|name| (&**name, 1));
+        let known: Vec<(&str, u16)> = operators.chain(guests).chain(components).collect();
         for client in filter.client.each() {
             let one = Filter { client, ..Filter::default() };
             if !known.iter().any(|(name, replicas)| (0..*replicas).any(|index| one.covers_replica(name, index))) {
@@ -264,6 +276,14 @@ impl<'a> Validator<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A crash that kills nobody would prove nothing.
+    fn victims(&self, fault: &Fault) -> Result<(), Mistake> {
+        let is_victim = |name: &&String| fault.effect == FaultEffect::Crash && fault.filter.covers_client(name);
+        self.plan.guests.iter().find(is_victim).map_or(Ok(()), |name| {
+            Err(Mistake::new(format!("`crash` cannot kill `{name}`, a client of the test's own; use `dropReply`")))
+        })
     }
 
     fn verify(&self) -> Result<(), ScenarioError> {
@@ -280,6 +300,30 @@ impl<'a> Validator<'a> {
             Some(name) => Err(self.plan.error(&["verify", "fails"], unknown("check", name, checks()))),
             None => Ok(()),
         }
+    }
+}
+
+fn client_name(name: &str) -> Result<(), Mistake> {
+    if Component::named(name).is_some() {
+        Err(Mistake::new(format!("`{name}` names a part of the cluster; give the operator another name")))
+    } else if name.is_empty() || name.len() > 100 || name.contains(['/', '*']) {
+        Err(Mistake::new("an operator's name has 1 to 100 characters, and no `/` or `*`"))
+    } else {
+        Ok(())
+    }
+}
+
+/// An object is watched only once a check names it, so such a check cannot look back to a step that has been taken.
+fn watched(step: &StepSpec, taken: &[(Template, StepSpec)]) -> Result<(), Mistake> {
+    let (Action::Wait(_, window) | Action::Expect(_, window)) = &step.action else { return Ok(()) };
+    let (Opens::Since(name) | Opens::After(name)) = &window.opens else { return Ok(()) };
+    let of_objects = |check: &&Check| matches!(check, Check::Object(_) | Check::Absent(_) | Check::Quota(_));
+    match step.action.checks().into_iter().find(of_objects) {
+        Some(check) if taken.iter().any(|(_, step)| step.name.as_ref() == Some(name)) => Err(Mistake::new(format!(
+            "`{}` cannot look back to `{name}`, when nothing watched the object; take both steps in one call of `steps`",
+            check.key()
+        ))),
+        _ => Ok(()),
     }
 }
 

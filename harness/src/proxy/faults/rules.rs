@@ -144,6 +144,11 @@ impl Rules {
         }
     }
 
+    /// Whether none is in force.
+    pub fn is_empty(&self) -> bool {
+        lock(&self.state).rules.is_empty()
+    }
+
     /// Decides on a request that arrives. `aggregated` says whether it accepts aggregated discovery.
     pub fn decide(&self, id: RequestId, call: &Call, aggregated: bool) -> Decision {
         let request = &call.request;

@@ -120,7 +120,7 @@ impl Stage {
                 .await?;
             }
             // A fault may be meant to keep it from working.
-            _ if can_be_served && !self.faults.iter().any(|fault| fault.in_force) => {
+            _ if can_be_served && !self.around.proxy.has_faults() => {
                 let watches = async || {
                     recorder.read(|history| {
                         let mut since = history.requests_in(Interval { from, to: history.latest }).iter();

@@ -3,6 +3,7 @@
 mod components;
 mod error;
 mod follower;
+mod guests;
 mod observer;
 mod operators;
 mod stalls;
@@ -32,7 +33,7 @@ use crate::{
     history::{CheckResult, Event, FaultId, Recorder, Replica},
     operator::{OperatorReplica, Programs, Surroundings},
     process::Scratch,
-    proxy::Proxy,
+    proxy::{Listener, Proxy},
     scenario::{Component, Plan, Template},
     tools::Toolbox,
 };
@@ -42,6 +43,8 @@ const ADMIN_KUBECONFIG: &str = "admin.kubeconfig";
 /// A run between its boot and its end. Dropping it ends every process, the operators first.
 pub struct Stage {
     replicas: BTreeMap<Replica, OperatorReplica>,
+    /// The listeners of a session's own clients.
+    guests: Vec<Listener>,
     /// The replica that `NAME/leader` last meant.
     last_leaders: HashMap<String, Replica>,
     /// What the checks of the open `repeat`s and of the top level need watched.
@@ -65,7 +68,6 @@ struct Injected {
     id: FaultId,
     step: Option<String>,
     line: Option<u32>,
-    in_force: bool,
 }
 
 /// What a boot needs beside the job.
@@ -102,6 +104,7 @@ impl Stage {
         let logs = job.artifacts.join("logs");
         let mut stage = Self {
             replicas: BTreeMap::new(),
+            guests: Vec::new(),
             last_leaders: HashMap::new(),
             watching: Vec::new(),
             observer: Observer::new(api.clone(), recorder.clone()),
@@ -164,6 +167,7 @@ impl Stage {
     /// Ends the run. With `keep` the cluster stays, and the path of its kubeconfig is returned.
     pub async fn close(mut self, keep: bool, passed: bool) -> Result<Option<PathBuf>, StepError> {
         self.replicas.clear();
+        self.guests.clear();
         self.watching.clear();
         let cluster = self.around.cluster.clone();
         let kept = if keep { Some(cluster.keep().await) } else { None };

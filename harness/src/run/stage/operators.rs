@@ -87,14 +87,17 @@ impl Stage {
         let member = &self.replicas[replica];
         let scope = Scope::Replica { values: &self.values, index: replica.index, kubeconfig: &member.kubeconfig() };
         let spec = self.plan.decode_operator(&replica.name, &scope)?;
-        if let Some(NamespacedName { namespace, name }) =
-            spec.service_account.as_ref().filter(|_| !self.observer.is_away())
-        {
-            // Its credentials would work even so, with no rights, and a typo would look like a bug in the operator.
+        self.require_account(spec.service_account.as_ref()).await?;
+        Ok(member.start(&spec).await?)
+    }
+
+    /// Credentials would work without it, with no rights, and a typo would look like a bug in the operator.
+    pub(super) async fn require_account(&self, account: Option<&NamespacedName>) -> Result<(), StepError> {
+        if let Some(NamespacedName { namespace, name }) = account.filter(|_| !self.observer.is_away()) {
             let found = self.api.get(&format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}")).await;
             found.map_err(|cause| (format!("ServiceAccount {namespace}/{name}"), cause))?;
         }
-        Ok(member.start(&spec).await?)
+        Ok(())
     }
 
     /// Names each operator that ended by itself and is down, with its last words: the likely reason why a wait failed.

@@ -127,13 +127,11 @@ impl Stage {
             },
             Action::Inject(fault) => {
                 let (id, line) = (self.around.proxy.inject((**fault).clone()).await, self.plan.line(template, &[]));
-                self.faults.push(Injected { id, step: step.name.clone(), line, in_force: true });
+                self.faults.push(Injected { id, step: step.name.clone(), line });
             }
             Action::Clear(name) => {
-                for fault in self.faults.iter_mut().filter(|fault| fault.in_force && fault.step.as_ref() == Some(name))
-                {
+                for fault in self.faults.iter().filter(|fault| fault.step.as_ref() == Some(name)) {
                     self.around.proxy.clear(fault.id).await;
-                    fault.in_force = false;
                 }
             }
             Action::Run { argv, timeout } => drop(self.run(argv, *timeout).await?),

@@ -1,0 +1,69 @@
+//! Operators in code.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::draft::{Draft, OrText, builder, words};
+
+builder! {
+    /// An operator under test. It runs once a step starts it.
+    Operator
+}
+
+impl Operator {
+    /// A program and its arguments. A bare name is looked for among Cargo's binaries, and then in `PATH`.
+    pub fn command(argv: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self(Draft::of("command", words(argv)))
+    }
+
+    /// A Kubernetes binary at a version, as in `kube-controller-manager@1.30.3`.
+    pub fn tool(tool: impl Into<String>) -> Self {
+        Self(Draft::of("tool", tool.into()))
+    }
+
+    /// A container image.
+    pub fn image(image: impl Into<String>) -> Self {
+        Self(Draft::of("image", image.into()))
+    }
+
+    /// What deploys it: the path of manifests or of a kustomization, an object, or a list of these.
+    pub fn manifests(manifests: impl Serialize) -> Self {
+        Self(Draft::of("manifests", manifests))
+    }
+
+    /// A chart that deploys it, and a mapping of values that override the chart's own.
+    pub fn helm(chart: impl AsRef<Path>, values: impl Serialize) -> Self {
+        Self(Draft::of("helm", Draft::of("chart", chart.as_ref()).set("values", values)))
+    }
+
+    /// Adds arguments.
+    pub fn args(self, args: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self(self.0.push("args", words(args)))
+    }
+
+    /// Sets an environment variable.
+    pub fn env(self, name: &str, value: impl Into<String>) -> Self {
+        Self(self.0.within("env", |env| env.set(name, value.into())))
+    }
+
+    /// A command that builds it, run before the cluster starts.
+    pub fn build(self, argv: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self(self.0.set("build", words(argv)))
+    }
+
+    /// How many copies run. The default is 1.
+    pub fn replicas(self, count: impl OrText<u16>) -> Self {
+        Self(self.0.set("replicas", count.written()))
+    }
+
+    /// Starts it again when it exits by itself, as a Pod would be.
+    pub fn restart_always(self) -> Self {
+        Self(self.0.set("restart", "always"))
+    }
+
+    /// Runs it with the RBAC of the ServiceAccount `NAMESPACE/NAME`. The default is an admin identity of its own.
+    pub fn service_account(self, account: impl Into<String>) -> Self {
+        Self(self.0.set("serviceAccount", account.into()))
+    }
+}

@@ -5,7 +5,9 @@ mod operators;
 mod support;
 
 use clap::Parser;
-use operators::{cloud_credential, cluster_policy, custodian, image_api, multiclusterhub, network, service_ca};
+use operators::{
+    cloud_credential, cluster_policy, custodian, gardener, image_api, multiclusterhub, network, service_ca,
+};
 
 /// Small operators with known bugs, for kubefault's suites. They find the cluster as any operator does: through
 /// KUBECONFIG, or from inside a Pod.
@@ -26,6 +28,8 @@ enum Operator {
     ImageApi(image_api::Options),
     /// Elects a leader, which signs each labelled ConfigMap.
     Custodian(custodian::Options),
+    /// Keeps ConfigMaps for each Garden, and can have a bug of each kind that `probe` looks for.
+    Gardener(gardener::Options),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -39,6 +43,7 @@ async fn main() -> anyhow::Result<()> {
         Operator::Multiclusterhub(options) => multiclusterhub::run(&process, options).await,
         Operator::ClusterPolicy(options) => cluster_policy::run(&process, options).await,
         Operator::ImageApi(options) => image_api::run(&process, options).await,
+        Operator::Gardener(options) => gardener::run(&process, options).await,
         Operator::Custodian(options) => custodian::run(&process, options).await,
     }
 }

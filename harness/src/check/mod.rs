@@ -25,8 +25,8 @@ pub use noop::is_noop;
 pub use wording::by_object;
 
 use crate::{
-    history::{History, Interval, LockKind, Subject, Time},
-    scenario::Check,
+    history::{History, Interval, Subject, Time},
+    scenario::{Check, CountCheck, LeaseCheck},
 };
 
 /// The time that a check judges, and how.
@@ -69,6 +69,7 @@ pub fn judge(check: &Check, history: &History, frame: &Frame<'_>) -> Judgement {
         Check::Quota(check) => quota::judge(check, history, frame),
         Check::Object(expected) => object::judge_present(expected, history, frame),
         Check::Absent(expected) => object::judge_absent(expected, history, frame),
+        Check::Count(check) => object::judge_count(check, history, frame),
         Check::Process(check) => process::judge(check, history, frame),
         Check::Log(check) => log::judge(check, history, frame),
     };
@@ -87,14 +88,12 @@ pub fn names_unserved(check: &Check, history: &History) -> bool {
 /// What the harness must watch for `check`.
 pub fn subjects(check: &Check, namespace: &str) -> Vec<Subject> {
     match check {
-        Check::Object(object) | Check::Absent(object) => vec![object::subject(object, namespace)],
+        Check::Object(object) | Check::Absent(object) | Check::Count(CountCheck { object, .. }) => {
+            vec![object::subject(object, namespace)]
+        }
         Check::Quota(check) => quota::subjects(check),
-        Check::Lease(check) => {
-            let (api_version, kind) = match check.lock_kind {
-                LockKind::Lease => ("coordination.k8s.io/v1", "Lease"),
-                LockKind::ConfigMap => ("v1", "ConfigMap"),
-            };
-            vec![Subject::named(api_version, kind, &check.lock.namespace, &check.lock.name)]
+        Check::Lease(LeaseCheck { lock, lock_kind: kind, .. }) => {
+            vec![Subject::named(kind.api_version(), &format!("{kind:?}"), &lock.namespace, &lock.name)]
         }
         _ => Vec::new(),
     }

@@ -1,4 +1,4 @@
-//! `object` and `absent`.
+//! `object`, `absent` and `count`.
 
 use std::collections::BTreeMap;
 
@@ -11,8 +11,10 @@ use super::{
 };
 use crate::{
     history::{History, ObservedObject, Seen, Subject},
-    scenario::Object,
+    scenario::{CountCheck, Object},
 };
+
+const MOST_NAMES: usize = 8;
 
 /// What to watch for a partial object. Without a name it is every object of the kind that has its labels.
 pub fn subject(object: &Object, namespace: &str) -> Subject {
@@ -28,25 +30,67 @@ pub fn subject(object: &Object, namespace: &str) -> Subject {
 }
 
 pub fn judge_present(expected: &Object, history: &History, frame: &Frame<'_>) -> Judgement {
-    timeline(expected, true, history, frame).judge(frame)
+    timeline(expected, history, frame, |existing| presence(expected, true, existing)).judge(frame)
 }
 
 pub fn judge_absent(expected: &Object, history: &History, frame: &Frame<'_>) -> Judgement {
-    timeline(expected, false, history, frame).judge(frame)
+    timeline(expected, history, frame, |existing| presence(expected, false, existing)).judge(frame)
 }
 
-fn timeline(expected: &Object, must_exist: bool, history: &History, frame: &Frame<'_>) -> Timeline {
+pub fn judge_count(CountCheck { object, equals }: &CountCheck, history: &History, frame: &Frame<'_>) -> Judgement {
+    let state = |existing: &Existing<'_>| {
+        let matching: Vec<_> = existing.values().filter(|(_, shortfall)| shortfall.is_none()).collect();
+        let count = matching.len() as u64;
+        let mut clause = format!("the count of {object} was {count}");
+        if count != *equals {
+            let names: Vec<String> = matching.iter().take(MOST_NAMES).map(|(object, _)| described(object)).collect();
+            clause += &format!(", not {equals}{}{}", if count == 0 { "" } else { ": " }, names.join(", "));
+            clause += if matching.len() > MOST_NAMES { ", …" } else { "" };
+        }
+        State::new(count == *equals, clause)
+    };
+    timeline(object, history, frame, state).judge(frame)
+}
+
+/// Each object by name, and how it falls short.
+type Existing<'a> = BTreeMap<&'a str, (&'a ObservedObject, Option<String>)>;
+
+fn presence(expected: &Object, must_exist: bool, existing: &Existing<'_>) -> State {
+    let (kind, matching) = (expected.kind(), existing.values().find(|(_, shortfall)| shortfall.is_none()));
+    let clause = match (matching, existing.first_key_value()) {
+        (Some((object, _)), _) if must_exist => format!("{kind} {} matched", object.name()),
+        (Some((object, _)), _) => format!("{kind} {} existed", described(object)),
+        (None, Some((name, (_, Some(shortfall))))) => format!("{kind} {name} {shortfall}"),
+        (None, _) => format!("there was no {expected}"),
+    };
+    State::new(matching.is_some() == must_exist, clause)
+}
+
+/// Its name, and what keeps it from going.
+fn described(object: &ObservedObject) -> String {
+    let metadata = &object.0["metadata"];
+    match metadata.get("deletionTimestamp").and(metadata.get("finalizers")) {
+        Some(finalizers) => format!("{} (deleted, but held by the finalizers {finalizers})", object.name()),
+        None => object.name().into(),
+    }
+}
+
+fn timeline(
+    expected: &Object,
+    history: &History,
+    frame: &Frame<'_>,
+    state: impl Fn(&Existing<'_>) -> State,
+) -> Timeline {
     let subject = subject(expected, frame.namespace);
     let mut timeline = Timeline::new(State::Unknown(format!("{expected} had not been read")));
-    // Each object by name, and how it falls short.
-    let mut existing: BTreeMap<&str, Option<String>> = BTreeMap::new();
+    let mut existing = Existing::new();
     let mut was_served = false;
     for observation in history.observations.iter().filter(|observation| *observation.subject == subject) {
         match &observation.seen {
             Seen::Listed(objects) => {
-                existing = objects.iter().map(|object| (object.name(), shortfall(expected, object))).collect()
+                existing = objects.iter().map(|object| (object.name(), (object, shortfall(expected, object)))).collect()
             }
-            Seen::Changed(object) => drop(existing.insert(object.name(), shortfall(expected, object))),
+            Seen::Changed(object) => drop(existing.insert(object.name(), (object, shortfall(expected, object)))),
             Seen::Deleted(name) => drop(existing.remove(name.as_str())),
             // Its CRD was deleted.
             Seen::Unserved if was_served => existing.clear(),
@@ -60,15 +104,7 @@ fn timeline(expected: &Object, must_exist: bool, history: &History, frame: &Fram
             }
         }
         was_served = true;
-        let matching = existing.iter().find(|(_, shortfall)| shortfall.is_none());
-        let clause = match (matching, existing.first_key_value()) {
-            (Some((name, _)), _) => {
-                format!("{} {name} {}", expected.kind(), if must_exist { "matched" } else { "existed" })
-            }
-            (None, Some((name, Some(shortfall)))) => format!("{} {name} {shortfall}", expected.kind()),
-            (None, _) => format!("there was no {expected}"),
-        };
-        timeline.push(observation.at, State::new(matching.is_some() == must_exist, clause));
+        timeline.push(observation.at, state(&existing));
     }
     timeline
 }

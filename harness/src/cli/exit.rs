@@ -1,6 +1,6 @@
 //! Exit codes.
 
-use std::fmt::Display;
+use std::{fmt::Display, process::ExitCode};
 
 use crate::{history::Verdict, run, scenario::ScenarioError, tools::ToolError};
 
@@ -10,10 +10,24 @@ pub const HELP: &str =
 /// How a command ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    Pass = 0,
-    Fail = 1,
-    BadInput = 2,
-    Inconclusive = 3,
+    Pass,
+    Fail,
+    BadInput,
+    Inconclusive,
+    /// As the command that `exec` ran.
+    Child(u8),
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(match exit {
+            Exit::Pass => 0,
+            Exit::Fail => 1,
+            Exit::BadInput => 2,
+            Exit::Inconclusive => 3,
+            Exit::Child(code) => code,
+        })
+    }
 }
 
 impl From<Verdict> for Exit {

@@ -4,9 +4,12 @@ mod audit;
 mod batch;
 mod clean;
 mod completions;
+mod doctor;
+mod exec;
 mod exit;
 mod init;
 mod lint;
+mod probe;
 mod progress;
 mod report;
 mod run;
@@ -35,9 +38,12 @@ struct Cli {
 enum Command {
     Run(run::Args),
     Verify(verify::Args),
+    Probe(probe::Args),
+    Exec(exec::Args),
     Report(report::Args),
     Init(init::Args),
     Lint(lint::Args),
+    Doctor(doctor::Args),
     Schema(schema::Args),
     Audit(Box<audit::Args>),
     Tools(tools::Args),
@@ -51,6 +57,9 @@ impl Command {
             Self::Run(args) => run::main(args).await,
             Self::Verify(args) => verify::main(args).await,
             Self::Report(args) => report::main(args).await,
+            Self::Probe(args) => probe::main(args).await,
+            Self::Exec(args) => exec::main(args).await,
+            Self::Doctor(args) => doctor::main(args).await,
             Self::Init(args) => init::main(args).await,
             Self::Lint(args) => lint::main(args),
             Self::Schema(_) => schema::main(),
@@ -71,7 +80,7 @@ pub fn command_line() -> ExitCode {
         note(&format!("error: {message}"));
         exit
     });
-    ExitCode::from(exit as u8)
+    exit.into()
 }
 
 /// Writes results to stdout. A reader that has left, as `head` does, is no failure.

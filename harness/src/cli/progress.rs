@@ -29,6 +29,10 @@ impl Display {
         Self(Arc::new(Mutex::new(screen)))
     }
 
+    pub fn say(&self, line: &str) {
+        lock(&self.0).line(line);
+    }
+
     pub fn listener(&self) -> OnProgress {
         let screen = self.0.clone();
         Arc::new(move |progress| lock(&screen).show(progress))

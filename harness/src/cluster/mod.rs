@@ -13,7 +13,11 @@ use std::{
 
 use futures::future::BoxFuture;
 
-pub use self::{engine::sweep_containers, error::ClusterError, local::ETCD_QUOTA};
+pub use self::{
+    engine::{Engine, sweep_containers},
+    error::ClusterError,
+    local::ETCD_QUOTA,
+};
 use crate::{
     access::{Access, Credentials},
     history::Recorder,

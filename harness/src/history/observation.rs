@@ -124,6 +124,14 @@ impl LockKind {
     /// Where a ConfigMap lock keeps its record, as JSON.
     pub const ANNOTATION: &str = "control-plane.alpha.kubernetes.io/leader";
 
+    /// The lock's `apiVersion`.
+    pub fn api_version(self) -> &'static str {
+        match self {
+            Self::Lease => "coordination.k8s.io/v1",
+            Self::ConfigMap => "v1",
+        }
+    }
+
     /// The plural in the lock's URL.
     pub fn resource(self) -> &'static str {
         match self {

@@ -68,7 +68,7 @@ impl OperatorReplica {
     pub async fn start(&self, spec: &OperatorSpec) -> Result<Time, OperatorError> {
         let mut command = self.command(spec).await?.args(&spec.args.0).apart_from_other_clusters();
         let (_, log) = self.connected.get_or_try_init(|| self.connect(spec)).await?;
-        command = command.env("KUBECONFIG", self.kubeconfig().to_string_lossy());
+        command = command.with_kubeconfig(&self.kubeconfig());
         command.env.extend(spec.env.clone());
         let log = log.clone();
         let launch = move || {

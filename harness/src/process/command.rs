@@ -1,7 +1,7 @@
 //! What to run.
 
 use std::borrow::Cow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 /// A program and its arguments. It inherits our environment, less `env_remove`, plus `env`.
@@ -50,6 +50,12 @@ impl Command {
         // kube reads these and ignores NO_PROXY.
         self.env_remove.extend(["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"].map(Into::into));
         self
+    }
+
+    /// Sets `KUBECONFIG`. kubectl's cache goes beside that file, since it would litter the user's home and outlive its cluster.
+    pub fn with_kubeconfig(self, path: &Path) -> Self {
+        self.env("KUBECONFIG", path.to_string_lossy())
+            .env("KUBECACHEDIR", path.with_extension("cache").to_string_lossy())
     }
 
     pub(super) fn to_std(&self) -> Result<std::process::Command, SpawnError> {

@@ -49,6 +49,8 @@ pub(super) struct Wiring {
     pub stderr: Stdio,
     pub pumps: Vec<Pump>,
     pub tail: Tail,
+    /// Whether it stays in our process group, where the terminal serves it.
+    pub attached: bool,
 }
 
 impl Process {
@@ -62,7 +64,10 @@ impl Process {
         });
         let (pump, pipe) = Pump::start(lines).map_err(|cause| command.cannot_start(cause))?;
         let stdout = pipe.try_clone().map_err(|cause| command.cannot_start(cause))?.into();
-        Self::launch(command, Wiring { stdin: Stdio::null(), stdout, stderr: pipe.into(), pumps: vec![pump], tail })
+        Self::launch(
+            command,
+            Wiring { stdin: Stdio::null(), stdout, stderr: pipe.into(), pumps: vec![pump], tail, attached: false },
+        )
     }
 
     /// Starts `command` with its stdout and stderr appended to the file `log`.
@@ -72,16 +77,26 @@ impl Process {
             .and_then(|file| Ok((file.try_clone()?.into(), file.into())))
             .map_err(|cause| SpawnError::Log { path: log.to_owned(), cause })?;
         let tail = Tail::File(log.to_owned());
-        Self::launch(command, Wiring { stdin: Stdio::null(), stdout, stderr, pumps: Vec::new(), tail })
+        Self::launch(command, Wiring { stdin: Stdio::null(), stdout, stderr, pumps: Vec::new(), tail, attached: false })
+    }
+
+    /// Starts `command` on our own stdin, stdout, stderr and terminal.
+    pub fn spawn_attached(command: &Command) -> Result<Self, SpawnError> {
+        let (stdin, stdout, stderr) = (Stdio::inherit(), Stdio::inherit(), Stdio::inherit());
+        let tail = Tail::Memory(Recent::default());
+        Self::launch(command, Wiring { stdin, stdout, stderr, pumps: Vec::new(), tail, attached: true })
     }
 
     pub(super) fn launch(command: &Command, wiring: Wiring) -> Result<Self, SpawnError> {
-        let Wiring { stdin, stdout, stderr, pumps, tail } = wiring;
+        let Wiring { stdin, stdout, stderr, pumps, tail, attached } = wiring;
         let mut launcher = command.to_std()?;
         let marker = Tree::new_marker();
         // The guard comes first, so that there is no moment at which our death would strand the child.
         let guard = Guard::spawn(&marker).map_err(SpawnError::Guard)?;
-        launcher.env(&marker, "1").process_group(guard.pid().as_raw()).stdin(stdin).stdout(stdout).stderr(stderr);
+        launcher.env(&marker, "1").stdin(stdin).stdout(stdout).stderr(stderr);
+        if !attached {
+            launcher.process_group(guard.pid().as_raw());
+        }
         let child = launcher.spawn().map_err(|cause| command.cannot_start(cause))?;
 
         let pid = child.id();

@@ -66,7 +66,14 @@ fn wire(input: Option<Vec<u8>>, collected: Collected) -> io::Result<Wiring> {
             reader.into()
         }
     };
-    Ok(Wiring { stdin, stdout: stdout.into(), stderr: stderr.into(), pumps: vec![stdout_pump, stderr_pump], tail })
+    Ok(Wiring {
+        stdin,
+        stdout: stdout.into(),
+        stderr: stderr.into(),
+        pumps: vec![stdout_pump, stderr_pump],
+        tail,
+        attached: false,
+    })
 }
 
 /// All of stdout, or `None` once that is too much.

@@ -58,6 +58,14 @@ pub fn clear_runs(folder: &Path) {
     let _ = fs::remove_dir(folder);
 }
 
+/// Removes the runs in `folder`, each with the scenario file that a probe saved beside it.
+pub fn clear_probe_runs(folder: &Path) {
+    for run in children(folder).filter(|run| run.join(HISTORY_FILE).exists()) {
+        let _ = fs::remove_file(run.with_extension("yaml"));
+        clear_runs(&run);
+    }
+}
+
 /// Makes the folder of one run.
 pub fn create_run_folder(folder: &Path) -> Result<(), Error> {
     fs::create_dir_all(folder.join("logs")).map_err(|source| unwritable(folder, source))

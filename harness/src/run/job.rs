@@ -21,6 +21,8 @@ pub struct Job {
     pub plan: Plan,
     pub provider: Provider,
     pub version: VersionRequest,
+    /// Whether a check that fails ends the run.
+    pub stops_at_failure: bool,
     pub side: Option<Side>,
     /// From 0; `None` if there is only one.
     pub round: Option<u32>,
@@ -50,6 +52,7 @@ impl Job {
             provider: options.provider.or(plan.cluster.provider).unwrap_or_default(),
             artifacts: folders::run_folder(out, scenario.name(), side, round),
             plan,
+            stops_at_failure: false,
             version,
             side,
             round,

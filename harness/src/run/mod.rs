@@ -1,6 +1,7 @@
 //! Carrying out scenarios: steps, scheduling and verification.
 
 mod api;
+mod bare;
 mod batch;
 mod connection;
 mod error;
@@ -10,6 +11,7 @@ mod job;
 mod library;
 mod options;
 mod populate;
+pub mod probe;
 mod progress;
 mod runtime;
 mod select;
@@ -17,6 +19,7 @@ mod session;
 mod signals;
 mod stage;
 
+pub use bare::Bare;
 pub use batch::{Mode, as_hoped, check_together};
 pub use connection::Connection;
 pub use error::Error;

@@ -1,18 +1,21 @@
 //! Ctrl-C and its kin.
 
 use futures::future::select_all;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    task::AbortHandle,
+};
 
 use super::Invocation;
 
 impl Invocation {
     /// From now on SIGINT, SIGTERM and SIGHUP end the runs in good order. A second one exits at once, and leaves the
     /// children to their guards.
-    pub fn interrupt_on_signals(&self) {
+    pub fn interrupt_on_signals(&self) -> AbortHandle {
         let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
         let mut signals: Vec<_> = kinds.into_iter().filter_map(|kind| signal(kind).ok()).collect();
         let interrupt = self.interrupt.clone();
-        tokio::spawn(async move {
+        let listening = tokio::spawn(async move {
             while !signals.is_empty() {
                 select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
                 if interrupt.is_cancelled() {
@@ -21,5 +24,6 @@ impl Invocation {
                 interrupt.cancel();
             }
         });
+        listening.abort_handle()
     }
 }

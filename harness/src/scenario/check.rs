@@ -31,6 +31,8 @@ pub enum Check {
     Object(Object),
     /// No such object exists.
     Absent(Object),
+    /// How many objects match a partial one.
+    Count(CountCheck),
     /// Whether an operator runs, and what it uses.
     Process(ProcessCheck),
     /// What an operator printed.
@@ -111,6 +113,16 @@ pub struct LeaseCheck {
     /// No replica of the contending operators writes while it does not hold the lock.
     #[serde(default)]
     pub only_leader_writes: bool,
+}
+
+/// A partial object, and how many match it.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CountCheck {
+    /// As for the `object` check. With no name, it selects among all of its kind in its namespace.
+    pub object: Object,
+    /// Exactly this many.
+    pub equals: u64,
 }
 
 /// A ResourceQuota, and the use that it must report.
@@ -229,6 +241,7 @@ impl Check {
             Self::Quota(_) => "quota",
             Self::Object(_) => "object",
             Self::Absent(_) => "absent",
+            Self::Count(_) => "count",
             Self::Process(_) => "process",
             Self::Log(_) => "log",
         }
@@ -264,7 +277,12 @@ impl Check {
                 ("maxCpu", check.max_cpu.is_some()),
             ],
             Self::Log(check) => vec![("matches", check.matches.is_some()), ("lacks", check.lacks.is_some())],
-            Self::NoopWrites(_) | Self::Backoff(_) | Self::Quota(_) | Self::Object(_) | Self::Absent(_) => {
+            Self::NoopWrites(_)
+            | Self::Backoff(_)
+            | Self::Quota(_)
+            | Self::Object(_)
+            | Self::Absent(_)
+            | Self::Count(_) => {
                 vec![(self.key(), true)]
             }
         }
@@ -311,7 +329,7 @@ impl Check {
 }
 
 fn is_floor(key: &str) -> bool {
-    matches!(key, "min" | "minComplete" | "heldBy" | "running" | "matches" | "quota" | "object" | "absent")
+    matches!(key, "min" | "minComplete" | "heldBy" | "running" | "matches" | "quota" | "object" | "absent" | "count")
 }
 
 /// The plural that a quota key counts, and its group if the key tells. `None` for amounts such as `requests.cpu`.

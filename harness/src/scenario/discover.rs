@@ -18,7 +18,8 @@ use super::{
 static MARKS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(r#"(?m)^[^#\n]*(apiVersion["']?\s*:\s*["']?kubefault/|\bkind["']?\s*:\s*["']?Scenario\b)"#).ok()
 });
-static BUDGET: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"\bkind["']?\s*:\s*["']?Budget\b"#).ok());
+static OTHER_KINDS: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r#"\bkind["']?\s*:\s*["']?(Budget|Baseline)\b"#).ok());
 
 /// The scenarios in a file, or anywhere under a folder, where other YAML files are passed over.
 pub fn discover(path: &Path) -> Result<Vec<Scenario>, ScenarioError> {
@@ -47,7 +48,7 @@ fn search(folder: &Path, seen: &mut HashSet<PathBuf>, found: &mut Vec<Scenario>)
         } else if is_yaml_file(&path) {
             let text = yaml::read(&path)?;
             let has = |marks: &Option<Regex>| marks.as_ref().is_some_and(|marks| marks.is_match(&text));
-            if has(&MARKS) && !has(&BUDGET) {
+            if has(&MARKS) && !has(&OTHER_KINDS) {
                 found.extend(Scenario::all(&text, Some(&path))?);
             }
         }

@@ -76,6 +76,8 @@ pub struct Document {
     /// Labels for `--tag`. A scenario tagged `nightly` runs only when asked for.
     #[serde(default)]
     pub tags: Vec<String>,
+    /// The folder that paths are relative to, and that commands run in. The default is that of this file.
+    pub dir: Option<PathBuf>,
     /// Defaults for `$(name)`; `--set` overrides them.
     #[serde(default)]
     pub vars: Vars,
@@ -189,4 +191,12 @@ pub fn parse_assignment(text: &str) -> Result<(String, Value), String> {
         scalar.filter(|value| value.to_string().as_str() == written)
     };
     Ok((name.into(), value.unwrap_or_else(|| written.into())))
+}
+
+/// Reads a file with one document of another kind, whose mistakes are told as a scenario's are.
+pub fn read_file<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T, ScenarioError> {
+    let documents = yaml::documents(&yaml::read(path)?, Some(path))?;
+    let [(value, lines)] = <[_; 1]>::try_from(documents)
+        .map_err(|all| ScenarioError::in_file(path, format!("expected one document, found {}", all.len())))?;
+    decode(&value).map_err(|mistake| Origin { file: Some(path.into()), lines }.locate(&Place::default(), mistake))
 }

@@ -28,12 +28,13 @@ mod yaml;
 
 pub use budget::{Budget, BudgetCheck};
 pub use check::{
-    BackoffCheck, Check, LeaseCheck, ListsCheck, LogCheck, NoopWritesCheck, ProcessCheck, QuotaCheck, QuotaUse,
-    RequestsCheck, counted_resource,
+    BackoffCheck, Check, CountCheck, LeaseCheck, ListsCheck, LogCheck, NoopWritesCheck, ProcessCheck, QuotaCheck,
+    QuotaUse, RequestsCheck, counted_resource,
 };
 pub use cluster::{ClusterSpec, Component, Provider};
 pub use decode::decode;
 pub use discover::discover;
+pub use document::read_file;
 pub use document::{Document, Scenario, Vars, VerifySpec, parse_assignment};
 pub use emit::{flow, literal, to_yaml};
 pub use error::{ScenarioError, nearest, unknown};

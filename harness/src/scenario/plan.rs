@@ -28,6 +28,11 @@ pub struct Template {
 }
 
 impl Template {
+    /// A step that is in no scenario.
+    pub fn detached(value: Value) -> Self {
+        Self { value, place: Place::default() }
+    }
+
     /// The steps that a `repeat` in this step holds.
     pub fn nested(&self, steps: &[Value]) -> Vec<Self> {
         Self::list(steps, &self.place.join("repeat").join("steps"))
@@ -69,14 +74,19 @@ impl Scenario {
         }
         document.vars.extend(overrides.clone());
         let folder = self.file().and_then(Path::parent).filter(|folder| !folder.as_os_str().is_empty());
-        let folder = folder.unwrap_or(Path::new("."));
+        let mut folder = folder.unwrap_or(Path::new(".")).to_owned();
+        folder.extend(&document.dir);
+        if !folder.is_dir() {
+            let message = format!("there is no folder {}", folder.display());
+            return Err(self.origin.locate(&Place::of(&["dir"]), Mistake::new(message)));
+        }
         let mut plan = Plan {
             cluster: ClusterSpec::default(),
             operators: IndexMap::new(),
             guests: Vec::new(),
             steps: Template::list(&document.steps, &Place::of(&["steps"])),
             previews: Vec::new(),
-            folder: std::path::absolute(folder).map_err(|error| ScenarioError::in_file(folder, error))?,
+            folder: std::path::absolute(&folder).map_err(|error| ScenarioError::in_file(&folder, error))?,
             document: Arc::new(document),
             origin: self.origin.clone(),
         };
@@ -89,6 +99,11 @@ impl Plan {
     /// The scenario's file, as the user named it.
     pub fn file(&self) -> Option<&Path> {
         self.origin.file.as_deref()
+    }
+
+    /// The previews of the steps of the top level.
+    pub fn top_level(&self) -> impl Iterator<Item = &StepSpec> {
+        self.previews.iter().filter(|(template, _)| template.place.0.len() == 2).map(|(_, step)| step)
     }
 
     /// The line of the value that `keys` lead to from `template`.

@@ -15,6 +15,8 @@ use crate::history::{Replica, seconds};
 
 const DEFAULT_WITHIN: Duration = Duration::from_secs(30);
 const DEFAULT_RUN_TIMEOUT: Duration = Duration::from_secs(300);
+/// Of checks, in a step's label.
+const MOST_NAMES: usize = 3;
 
 /// One step.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -308,7 +310,14 @@ impl fmt::Display for Action {
                 other => write!(f, "wait for {}", other.key()),
             },
             Self::Expect(checks, window) => {
-                write!(f, "expect {}", checks.keys().map(String::as_str).collect::<Vec<_>>().join(", "))?;
+                write!(
+                    f,
+                    "expect {}",
+                    checks.keys().take(MOST_NAMES).map(String::as_str).collect::<Vec<_>>().join(", ")
+                )?;
+                if checks.len() > MOST_NAMES {
+                    write!(f, " and {} more", checks.len() - MOST_NAMES)?;
+                }
                 match window.closes {
                     Closes::For(length) => write!(f, " for {}", seconds(length)),
                     Closes::Within(length) => write!(f, " within {}", seconds(length)),

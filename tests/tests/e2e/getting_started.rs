@@ -1,6 +1,6 @@
-//! `init`, `lint`, `schema` and `completions`.
+//! `init`, `lint`, `schema`, `completions`, `exec` and `doctor`.
 
-use crate::support::{Sandbox, repository};
+use crate::support::{Ran, Sandbox, repository};
 
 const CRD: &str = "
 apiVersion: apiextensions.k8s.io/v1
@@ -75,4 +75,43 @@ fn the_schema_and_completions_name_what_there_is() {
     let schema = sandbox.kubefault(&["schema"]).exits(0).says("onlyLeaderWrites").says("hideApi").json();
     assert_eq!(schema["additionalProperties"], false);
     sandbox.kubefault(&["completions", "bash"]).exits(0).says("--fail-fast");
+}
+
+#[test]
+fn exec_gives_a_command_a_cluster_and_exits_as_it_does() {
+    let script = r#"echo "$USE_EXISTING_CLUSTER"; kubectl get serviceaccount default -o name; sleep 1000 & exit 42"#;
+    let sandbox = Sandbox::new();
+    assert_eq!(
+        sandbox.kubefault(&["exec", "--", "sh", "-c", script]).exits(42).stdout,
+        "true\nserviceaccount/default\n"
+    );
+    sandbox.kubefault(&["exec", "--", "no-such-program"]).exits(2);
+}
+
+#[test]
+fn a_kept_cluster_serves_until_it_is_cleaned() {
+    let sandbox = Sandbox::new();
+    let kept = sandbox.command(&["exec", "--keep", "--", "kubectl", "create", "configmap", "kept"]).output().unwrap();
+    let kept = Ran::from(kept).exits(0).says("kubefault clean");
+    let kubeconfig = kept.stderr.split("KUBECONFIG=").nth(1).unwrap().split('`').next().unwrap();
+    let kubectl = Ran::from(sandbox.command(&["tools", "path", "kubectl"]).output().unwrap()).stdout;
+    let mut get = std::process::Command::new(kubectl.trim());
+    get.args(["--kubeconfig", kubeconfig, "get", "configmap", "kept", "--cache-dir"]).arg(sandbox.path("cache"));
+    Ran::from(get.output().unwrap()).exits(0);
+    // With an engine, `clean` would also remove the kind clusters that the user of this machine has kept.
+    Ran::from(sandbox.command(&["clean"]).env("PATH", "").output().unwrap()).exits(0).says("removed");
+    sandbox.assert_clean();
+}
+
+#[test]
+fn doctor_starts_a_cluster_or_says_what_is_in_the_way() {
+    let sandbox = Sandbox::new();
+    let doctor = || {
+        let mut command = sandbox.command(&["doctor"]);
+        command.env("PATH", "");
+        command
+    };
+    Ran::from(doctor().output().unwrap()).exits(0).says("apiserver 1.34.3").says("no container engine");
+    sandbox.assert_clean();
+    Ran::from(doctor().env("TMPDIR", sandbox.path("missing")).output().unwrap()).exits(3).says("set TMPDIR");
 }

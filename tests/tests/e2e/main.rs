@@ -5,11 +5,14 @@
 mod audit;
 mod bad_input;
 mod browser;
+mod docs;
 mod endings;
 mod getting_started;
 mod inconclusive;
 mod local;
 mod populate;
+mod probe;
+mod python;
 mod reports;
 mod safety;
 mod support;

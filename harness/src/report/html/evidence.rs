@@ -46,7 +46,9 @@ pub fn chart(result: &CheckResult, history: &History, detail: Detail) -> Option<
         Check::Quota(check) => Some(objects::quota(history, check, detail)),
         Check::Process(check) => process(check, history, window, detail),
         Check::Log(_) => None,
-        Check::Object(_) | Check::Absent(_) => Some(objects::existence(history, watched(&check, history)?, detail)),
+        Check::Object(_) | Check::Absent(_) | Check::Count(_) => {
+            Some(objects::existence(history, watched(&check, history)?, detail))
+        }
     }
 }
 

@@ -73,9 +73,11 @@ impl Api {
     /// The resource of this plural, in `group` or else in any.
     pub async fn resolve_plural(&self, plural: &str, group: Option<&str>) -> Result<Resource, ApiError> {
         let fits = |resource: &&Resource| resource.plural == plural && group.is_none_or(|one| one == resource.group());
-        let mut served = self.known(|all| all.values().flatten().find(fits).cloned());
+        // Every run must choose the same version, and a stable one has the shortest name.
+        let rank = |resource: &&Resource| (resource.api_version.len(), resource.api_version.clone());
+        let mut served = self.known(|all| all.values().flatten().filter(fits).min_by_key(rank).cloned());
         if served.is_none() {
-            served = self.survey_groups(group).await?.iter().find(fits).cloned();
+            served = self.survey_groups(group).await?.iter().filter(fits).min_by_key(rank).cloned();
         }
         let api_version = group.unwrap_or("any group").into();
         served.ok_or_else(|| ApiError::Unserved { api_version, kind: plural.into(), hint: String::new() })

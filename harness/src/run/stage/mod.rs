@@ -32,9 +32,9 @@ use crate::{
     cluster::{self, Order},
     history::{CheckResult, Event, FaultId, Recorder, Replica},
     operator::{OperatorReplica, Programs, Surroundings},
-    process::Scratch,
+    process::{Command, Scratch},
     proxy::{Listener, Proxy},
-    scenario::{Component, Plan, Template},
+    scenario::{Argv, Component, Plan, Template},
     tools::Toolbox,
 };
 
@@ -61,6 +61,7 @@ pub struct Stage {
     faults: Vec<Injected>,
     stalls: StallMeter,
     populator: Populator,
+    stops_at_failure: bool,
     reporter: Reporter,
 }
 
@@ -117,6 +118,7 @@ impl Stage {
             faults: Vec::new(),
             stalls: StallMeter::start(&recorder),
             populator: Populator::new(job.provider, cores, recorder.clone(), reporter.clone()),
+            stops_at_failure: job.stops_at_failure,
             reporter,
             around: Surroundings { proxy, cluster, recorder, toolbox, programs, scratch, logs },
         };
@@ -151,6 +153,22 @@ impl Stage {
         };
         self.conclude(CheckResult::inconclusive(name, broken.to_string()));
         false
+    }
+
+    /// The harness's own client.
+    pub fn api(&self) -> &Api {
+        &self.api
+    }
+
+    /// Finds and readies `argv`, to be run in the scenario's folder as the admin.
+    pub fn command(&self, argv: &Argv) -> Result<Command, StepError> {
+        let command = self.around.programs.command(argv)?.apart_from_other_clusters();
+        Ok(command.with_kubeconfig(&self.values.kubeconfig))
+    }
+
+    /// `$(namespace)`.
+    pub fn namespace(&self) -> &str {
+        &self.values.namespace
     }
 
     /// Says which faults never fired, since the run then proves nothing about them.

@@ -150,10 +150,15 @@ impl Stage {
             }
             Action::Wait(check, window) => self.wait(check, window).await?,
             Action::Expect(checks, window) => {
-                for (result, check) in self.expect(checks, window).await?.into_iter().zip(checks.values()) {
+                let results = self.expect(checks, window).await?;
+                let failed = results.iter().any(|result| result.verdict == Verdict::Fail);
+                for (result, check) in results.into_iter().zip(checks.values()) {
                     let line = self.plan.line(template, &["expect", &result.name]);
                     let spec = stored_spec(check, &written["expect"][&result.name]);
                     self.conclude(CheckResult { line, spec, ..result });
+                }
+                if failed && self.stops_at_failure {
+                    return Ok(Err(Stopped));
                 }
             }
         }
@@ -162,10 +167,7 @@ impl Stage {
 
     /// Runs a command as the admin, and returns what it printed.
     async fn run(&self, argv: &Argv, timeout: Duration) -> Result<String, StepError> {
-        let command = self.around.programs.command(argv)?.apart_from_other_clusters();
-        let command = command.env("KUBECONFIG", self.values.kubeconfig.to_string_lossy());
-        let command = command.env("KUBECACHEDIR", self.around.scratch.path().join("kubectl").to_string_lossy());
-        Ok(output(&command, None, timeout).await?)
+        Ok(output(&self.command(argv)?, None, timeout).await?)
     }
 
     async fn objects(&self, sources: &[ObjectSource], template: bool) -> Result<Vec<Object>, StepError> {
@@ -187,6 +189,7 @@ impl Stage {
 fn stored_spec(check: &Check, written: &Value) -> Option<Value> {
     match check {
         Check::Log(_) => None,
+        Check::Count(count) => Some(json!({"count": {"object": count.object.identity(), "equals": count.equals}})),
         Check::Object(object) | Check::Absent(object) => Some(json!({check.key(): object.identity()})),
         _ => Some(written.clone()),
     }

@@ -58,6 +58,11 @@ impl Check {
         Self(Draft::of("absent", partial))
     }
 
+    /// Exactly `equals` objects have these fields.
+    pub fn count(partial: impl Serialize, equals: u64) -> Self {
+        Self(Draft::of("count", Draft::of("object", partial).set("equals", equals)))
+    }
+
     /// Whether an operator, a replica or a component runs, and what it uses.
     pub fn process(operator: impl Into<String>) -> Process {
         Process(Draft::of("operator", operator.into()))

@@ -35,6 +35,11 @@ impl ScenarioBuilder {
         Self(self.0.set("reference", text.into()))
     }
 
+    /// The folder that paths are relative to, and that commands run in. The default is the current one.
+    pub fn dir(self, folder: impl AsRef<std::path::Path>) -> Self {
+        Self(self.0.set("dir", folder.as_ref()))
+    }
+
     /// Adds a tag.
     pub fn tag(self, tag: impl Into<String>) -> Self {
         Self(self.0.push("tags", words([tag])))

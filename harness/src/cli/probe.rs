@@ -1,0 +1,148 @@
+//! `kubefault probe`.
+
+use std::{fs, num::NonZeroUsize, path::PathBuf};
+
+use serde_json::Value;
+
+use super::{
+    Exit, Failure,
+    batch::{ClusterArgs, repeating_command},
+    note, print,
+    progress::Display,
+};
+use crate::{
+    report::{Results, for_log},
+    run::{
+        Invocation,
+        probe::{Baseline, Kind, Probed, Settings, Status, Subject},
+    },
+    scenario::{Scenario, Span, parse_assignment},
+};
+
+/// Find an operator's bugs with no scenario written
+#[derive(Debug, clap::Args)]
+#[command(
+    override_usage = "kubefault probe [OPTIONS] [--apply PATH]... [--workload PATH]... -- COMMAND...\n       kubefault probe [OPTIONS] SCENARIO"
+)]
+pub struct Args {
+    /// A scenario to take the operator and the workload from
+    #[arg(required_unless_present = "command", conflicts_with_all = ["command", "apply", "workload"])]
+    scenario: Option<PathBuf>,
+    /// Manifests to apply before the operator starts
+    #[arg(long, value_name = "PATH")]
+    apply: Vec<PathBuf>,
+    /// Manifests to apply after it has started, in order; they are then deleted
+    #[arg(long, value_name = "PATH")]
+    workload: Vec<PathBuf>,
+    /// Only these kinds of trial: idle-writes, outage, watch, backoff, discovery, lease, scale, crash, lost-reply
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    only: Vec<Kind>,
+    /// The scenario's operator to probe; by default, the one that is started last
+    #[arg(long, value_name = "NAME", requires = "scenario")]
+    operator: Option<String>,
+    /// Override a var of the scenario
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_assignment, requires = "scenario")]
+    set: Vec<(String, Value)>,
+    /// How long the operator has to recover; the default outlasts retries and resyncs of a minute
+    #[arg(long, value_name = "DURATION", default_value = "75s")]
+    patience: Span,
+    /// How long without a change means that the operator has settled
+    #[arg(long, value_name = "DURATION", default_value = "3s")]
+    settle: Span,
+    /// Stop after this long; the trials that have not ended are inconclusive
+    #[arg(long, value_name = "DURATION")]
+    max_time: Option<Span>,
+    /// A file of accepted findings, which do not fail the probe
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Accept what is found, by writing it into the baseline
+    #[arg(long, requires = "baseline")]
+    update_baseline: bool,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    /// How many trials at once; by default, as many as the machine can bear [env: KUBEFAULT_PARALLEL]
+    #[arg(long, value_name = "N")]
+    parallel: Option<NonZeroUsize>,
+    /// Print the results as JSON
+    #[arg(long)]
+    json: bool,
+    /// The operator. It finds the cluster in KUBECONFIG; $(kubeconfig) in an argument is that path
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+}
+
+pub async fn main(args: Args) -> Result<Exit, Failure> {
+    let mut options = args.cluster.options()?;
+    options.vars.extend(args.set.clone());
+    options.parallel = args.parallel.or(options.parallel);
+    if options.keep {
+        return Err(Failure::bad_input(
+            "a probe makes too many clusters to keep; run a finding's scenario with --keep",
+        ));
+    }
+    let (Span(patience), Span(settle)) = (args.patience, args.settle);
+    if patience.is_zero() || settle.is_zero() || patience.max(settle).as_secs() > 86_400 {
+        return Err(Failure::bad_input("--patience and --settle must be above zero, and at most a day"));
+    }
+    let subject = match &args.scenario {
+        Some(path) => Subject::of_scenario(&Scenario::load(path)?, args.operator.as_deref(), &options)?,
+        None => Subject::of_command(&args.command, &args.apply, &args.workload, &options)?,
+    };
+    let is_new = |path: &&PathBuf| args.update_baseline && !path.exists();
+    let mut baseline =
+        args.baseline.as_ref().filter(|path| !is_new(path)).map(|path| Baseline::load(path)).transpose()?;
+    let kinds = if args.only.is_empty() { Kind::ALL.into() } else { args.only.clone() };
+    let settings = Settings { kinds, patience, settle, max_time: args.max_time.map(|Span(limit)| limit) };
+
+    let (display, command) = (Display::new(), repeating_command(std::slice::from_ref(&subject.source)));
+    let invocation = Invocation::new(options, display.listener())?;
+    invocation.interrupt_on_signals();
+    let probed = invocation.probe(subject, settings, |news| display.say(news)).await;
+    display.finish();
+    let mut probed = probed?;
+    baseline.iter().for_each(|baseline| baseline.apply(&mut probed));
+    if let Some(path) = args.baseline.as_ref().filter(|_| args.update_baseline) {
+        save(path, &Baseline::accepting(&probed, baseline.take()))?;
+        Baseline::load(path)?.apply(&mut probed);
+    }
+    let json = format!("{:#}\n", probed.json());
+    print(&if args.json { json.clone() } else { text(&probed) })?;
+
+    // The reports would show a skipped or accepted trial as a failure.
+    let shown = probed.0.iter().filter(|trial| !matches!(trial.status, Status::Skipped(_) | Status::Accepted(_)));
+    let results = Results::Run(shown.filter_map(|trial| trial.run.clone()).collect());
+    results.write(&invocation.out, &command).map_err(Failure::could_not_run)?;
+    results.publish_to_github(&command);
+    save(&invocation.out.join("result.json"), &json)?;
+    note(&format!("The reports are in {}", invocation.out.display()));
+    Ok(probed.verdict().into())
+}
+
+fn save(path: &std::path::Path, text: &str) -> Result<(), Failure> {
+    fs::write(path, text).map_err(|cause| Failure::could_not_run(format!("cannot write {}: {cause}", path.display())))
+}
+
+fn text(probed: &Probed) -> String {
+    let indented = |text: &str| text.lines().map(|line| format!("  | {}\n", for_log(line))).collect::<String>();
+    let (mut text, mut totals) = (String::new(), Vec::new());
+    for word in ["skipped", "passed", "accepted", "inconclusive", "finding"] {
+        let trials: Vec<_> = probed.0.iter().filter(|trial| trial.status.word() == word).collect();
+        for trial in &trials {
+            text += &format!("{} {}\n", word.to_uppercase(), trial.name);
+            text.extend(trial.status.reason().into_iter().chain(trial.note.as_deref()).map(indented));
+            match (&trial.status, &trial.run) {
+                (Status::Found(finding), _) => {
+                    text += &indented(&format!("Repeat it: kubefault run {}", finding.scenario.display()))
+                }
+                (Status::Inconclusive(_), Some(run)) => {
+                    text += &indented(&format!("Logs: {}", run.artifacts.display()))
+                }
+                _ => {}
+            }
+        }
+        let plural = if word == "finding" && trials.len() != 1 { "s" } else { "" };
+        totals.extend((word == "finding" || !trials.is_empty()).then(|| format!("{} {word}{plural}", trials.len())));
+    }
+    totals.reverse();
+    format!("{text}\n{}\n", totals.join(", "))
+}

@@ -1,0 +1,168 @@
+//! What an operator does in every healthy run.
+
+use std::{collections::BTreeSet, fmt, time::Duration};
+
+use serde_json::{Value, json};
+
+use super::{
+    filler::Filler,
+    locks::Lock,
+    reference::{Reference, changed_something, is_work},
+    state::State,
+    workload::{Act, NAMESPACE},
+};
+use crate::history::{Name, Request, Verb};
+
+/// A write that is repeated more often than this is a loop, and its later turns are like the earlier.
+const MOST_REPEATS: usize = 3;
+
+/// A sort of write. Its name is empty if that differs between runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Write {
+    pub verb: Verb,
+    pub group: Name,
+    pub resource: Name,
+    pub subresource: Name,
+    pub namespace: Name,
+    pub name: Name,
+}
+
+/// One act, and what comes of it.
+#[derive(Clone, Debug)]
+pub struct Habit {
+    pub act: Act,
+    /// The requests that followed it in the first run.
+    pub requests: Vec<Request>,
+    /// Each write that changed something, with how many like it came before, and whether the locks were held by then.
+    pub writes: Vec<(Write, usize, bool)>,
+    /// The resources on which watches opened.
+    pub watched: BTreeSet<Name>,
+    pub state: State,
+    /// The longest from the act to the operator's first request.
+    pub first_request: Duration,
+}
+
+/// What the reference runs have in common.
+#[derive(Clone, Debug)]
+pub struct Habits {
+    /// The first is the operator's start.
+    pub acts: Vec<Habit>,
+    pub locks: Vec<Lock>,
+    pub fillers: Vec<Filler>,
+    pub peak_memory: Option<u64>,
+    /// The kinds that own something that the operator wrote.
+    pub owners: BTreeSet<String>,
+}
+
+impl Habits {
+    /// `None` without a run.
+    pub fn learn(acts: &[Act], runs: &[Reference]) -> Option<Self> {
+        let first = runs.first()?;
+        let habit = |(index, act): (usize, &Act)| {
+            let aftermaths = runs.iter().map(|run| run.acts.get(index)).collect::<Option<Vec<_>>>()?;
+            let work: Vec<Vec<&Request>> = (runs.iter().zip(&aftermaths))
+                .map(|(run, after)| {
+                    let is_lock = |request: &Request| run.locks.iter().any(|lock| lock.is_target_of(request));
+                    after.requests.iter().filter(|one| is_work(one, is_lock) && changed_something(one)).collect()
+                })
+                .collect();
+            let watches = |requests: &[Request]| -> BTreeSet<Name> {
+                let open = requests.iter().filter(|request| request.verb == Verb::Watch && request.accepted());
+                open.map(|request| request.resource.clone()).collect()
+            };
+            let delays = aftermaths.iter().filter_map(|after| Some(after.requests.first()?.at - after.window.from));
+            Some(Habit {
+                act: act.clone(),
+                requests: aftermaths[0].requests.clone(),
+                writes: steady_writes(&work, &first.locks),
+                watched: aftermaths.iter().map(|after| watches(&after.requests)).reduce(|a, b| &a & &b)?,
+                state: State::shared_by(&aftermaths.iter().map(|after| &after.state).collect::<Vec<_>>()),
+                first_request: delays.max().unwrap_or_default(),
+            })
+        };
+        let written =
+            first.acts.iter().flat_map(|after| after.state.values()).flat_map(|contents| contents.written.values());
+        let owners = written.filter_map(|object| object["metadata"]["ownerReferences"].as_array()).flatten();
+        let in_all = |lock: &&Lock| runs.iter().all(|run| run.locks.iter().any(|other| other.name == lock.name));
+        Some(Self {
+            acts: acts.iter().enumerate().map_while(habit).collect(),
+            locks: first.locks.iter().filter(in_all).cloned().collect(),
+            fillers: first.fillers.clone(),
+            peak_memory: runs.iter().filter_map(|run| run.peak_memory).max(),
+            owners: owners.filter_map(|owner| owner["kind"].as_str().map(Into::into)).collect(),
+        })
+    }
+
+    /// The acts of the workload that the operator answers with a write.
+    pub fn answered(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (1..self.acts.len()).filter(|index| !self.acts[*index].writes.is_empty())
+    }
+
+    /// The operator's requests in the first run.
+    pub fn requests(&self) -> impl Iterator<Item = &Request> {
+        self.acts.iter().flat_map(|habit| &habit.requests)
+    }
+
+    pub fn is_lock(&self, request: &Request) -> bool {
+        self.locks.iter().any(|lock| lock.is_target_of(request))
+    }
+
+    /// The longest that a new process may have to wait for its forerunner's locks.
+    pub fn take_over(&self) -> Duration {
+        self.locks.iter().map(Lock::take_over).max().unwrap_or_default()
+    }
+}
+
+/// The writes of the first run that every run made.
+fn steady_writes(runs: &[Vec<&Request>], locks: &[Lock]) -> Vec<(Write, usize, bool)> {
+    let mut steady: Vec<(Write, usize, bool)> = Vec::new();
+    for request in &runs[0] {
+        let Request { verb, group, resource, subresource, namespace, name, at, .. } = (*request).clone();
+        let named = Write { verb, group, resource, subresource, namespace, name };
+        let fewest = |write: &Write| runs.iter().map(|run| run.iter().filter(|one| write.covers(one)).count()).min();
+        let write = if fewest(&named) > Some(0) { named } else { Write { name: Name::default(), ..named } };
+        let earlier = steady.iter().filter(|(other, ..)| *other == write).count();
+        if earlier < MOST_REPEATS && Some(earlier) < fewest(&write) {
+            steady.push((write, earlier, locks.iter().all(|lock| lock.taken < at)));
+        }
+    }
+    steady
+}
+
+impl Write {
+    fn covers(&self, request: &Request) -> bool {
+        (self.verb, &self.group, &self.resource) == (request.verb, &request.group, &request.resource)
+            && (&self.subresource, &self.namespace) == (&request.subresource, &request.namespace)
+            && (self.name.is_empty() || self.name == request.name)
+    }
+
+    /// A filter for these writes by `client`.
+    pub fn filter(&self, client: &str) -> Value {
+        let group = if self.group.is_empty() { "core" } else { &self.group };
+        let mut filter = json!({
+            "client": client, "verb": self.verb, "group": group, "resource": self.resource, "subresource": self.subresource,
+        });
+        for (key, value) in [("namespace", &self.namespace), ("name", &self.name)] {
+            if !value.is_empty() {
+                filter[key] = json!(value);
+            }
+        }
+        filter
+    }
+}
+
+/// As in `patch widgets/status shop/first`.
+impl fmt::Display for Write {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let joined = |parts: [&str; 2]| {
+            parts.into_iter().filter(|part| !["", NAMESPACE].contains(part)).collect::<Vec<_>>().join("/")
+        };
+        let text = format!(
+            "{} {} {}",
+            self.verb,
+            joined([&self.resource, &self.subresource]),
+            joined([&self.namespace, &self.name])
+        );
+        f.write_str(text.trim_end())
+    }
+}

@@ -1,0 +1,158 @@
+//! What every healthy run leaves in the cluster, as checks.
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use regex::Regex;
+use serde_json::{Map, Value, json};
+
+use super::{
+    reference::{Contents, Scope},
+    workload::NAMESPACE,
+};
+
+/// These tell the way that an object came, which a fault rightly changes.
+const HISTORY_KEYS: [&str; 8] =
+    ["uid", "resourceVersion", "generation", "observedGeneration", "managedFields", "selfLink", "message", "reason"];
+/// It repeats the object.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// Runs made side by side may share a date, a time of day, or seconds since 1970.
+static TIME: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|\b[12]\d{9}").ok());
+
+/// Checks by name.
+#[derive(Clone, Debug, Default)]
+pub struct State {
+    pub objects: Map<String, Value>,
+    pub counts: Map<String, Value>,
+}
+
+impl State {
+    /// What all of `runs` agree on.
+    pub fn shared_by(runs: &[&BTreeMap<Scope, Contents>]) -> Self {
+        let mut state = Self::default();
+        for (scope, first) in runs.first().copied().into_iter().flatten() {
+            let Some(all) = runs.iter().map(|run| run.get(scope)).collect::<Option<Vec<_>>>() else { continue };
+            let namespace = scope.namespace.as_ref().filter(|namespace| *namespace != NAMESPACE);
+            let label =
+                format!("{}{}", scope.kind, namespace.map_or(String::new(), |namespace| format!("/{namespace}")));
+            let mut bare = json!({"apiVersion": scope.api_version, "kind": scope.kind});
+            if let Some(namespace) = namespace {
+                bare["metadata"] = json!({"namespace": namespace});
+            }
+            if all.iter().all(|other| other.count == first.count) {
+                state
+                    .counts
+                    .insert(format!("count/{label}"), json!({"count": {"object": bare, "equals": first.count}}));
+            }
+            for name in first.written.keys() {
+                let Some(versions) = all.iter().map(|run| run.written.get(name)).collect::<Option<Vec<_>>>() else {
+                    continue;
+                };
+                let mut expected = bare.clone();
+                expected["metadata"]["name"] = name.clone().into();
+                let steady = common(&versions).unwrap_or_default();
+                for key in ["labels", "annotations", "finalizers", "ownerReferences"] {
+                    if let Some(value) =
+                        steady["metadata"].get(key).filter(|_| scope.kind != "Secret" || key != "annotations")
+                    {
+                        expected["metadata"][key] = value.clone();
+                    }
+                }
+                let content = steady.as_object().into_iter().flatten().filter(|_| scope.kind != "Secret");
+                for (key, value) in
+                    content.filter(|(key, _)| !["apiVersion", "kind", "metadata"].contains(&key.as_str()))
+                {
+                    expected[key] = value.clone();
+                }
+                state.objects.insert(format!("{label}/{name}"), json!({"object": expected}));
+            }
+        }
+        state
+    }
+}
+
+/// The part that all `values` have alike, less times and history. Nothing is left empty, which a check reads as a demand.
+fn common(values: &[&Value]) -> Option<Value> {
+    let first = *values.first()?;
+    match first {
+        Value::Null => None,
+        Value::Object(entries) => {
+            let is_history = |key: &str| HISTORY_KEYS.contains(&key) && !is_content(first) || key == LAST_APPLIED;
+            let shared = entries.keys().filter(|key| !is_history(key)).filter_map(|key| {
+                Some((key.clone(), common(&values.iter().map(|value| &value[key]).collect::<Vec<_>>())?))
+            });
+            Some(shared.collect::<Map<_, _>>()).filter(|shared| !shared.is_empty()).map(Value::from)
+        }
+        Value::Array(items) => {
+            let shared = items.iter().enumerate().filter_map(|(index, item)| {
+                let twins = values.iter().map(|value| counterpart(item, index, value.as_array()?));
+                common(&twins.collect::<Option<Vec<_>>>()?)
+            });
+            let mut shared: Vec<Value> = shared.collect();
+            // Two items may have been paired with one.
+            let fewest = values.iter().filter_map(|value| value.as_array()).map(Vec::len).min()?;
+            shared.truncate(fewest);
+            (!shared.is_empty()).then(|| shared.into())
+        }
+        scalar => {
+            let is_time = TIME.as_ref().is_some_and(|time| time.is_match(&scalar.to_string()));
+            (!is_time && values.iter().all(|value| *value == scalar)).then(|| scalar.clone())
+        }
+    }
+}
+
+/// A mapping with neither a name nor a condition's type is the user's own, whatever its keys are called.
+fn is_content(mapping: &Value) -> bool {
+    !["name", "type", "observedGeneration", "conditions", "phase"].iter().any(|key| mapping.get(key).is_some())
+}
+
+/// The item of `others` that stands for `item`: one that is equal, has its name or type, or else is in its place.
+fn counterpart<'a>(item: &Value, index: usize, others: &'a [Value]) -> Option<&'a Value> {
+    let key = ["name", "type"].into_iter().find(|key| item[key].is_string());
+    let keyed = || others.iter().find(|other| key.is_some_and(|key| other[key] == item[key]));
+    let in_place = others.get(index).filter(|other| *other == item);
+    in_place.or_else(|| others.iter().find(|other| *other == item)).or_else(keyed).or(others.get(index))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run(kind: &str, count: usize, objects: &[(&str, Value)]) -> BTreeMap<Scope, Contents> {
+        let scope = Scope { api_version: "v1".into(), kind: kind.into(), namespace: Some(NAMESPACE.into()) };
+        let written = objects.iter().map(|(name, object)| ((*name).to_owned(), object.clone())).collect();
+        [(scope, Contents { count, written })].into()
+    }
+
+    #[test]
+    fn only_what_healthy_runs_share_is_expected() {
+        let object = |id: &str, conditions: Value| {
+            json!({
+                "metadata": {"name": "a", "uid": "same", "labels": {"id": id}, "finalizers": ["f"]},
+                "data": {"id": id, "message": "hello", "at": "2026-01-02T03:04:05Z", "epoch": 1_800_000_000},
+                "status": {"observedGeneration": 1, "conditions": conditions},
+            })
+        };
+        let (ready, synced) = (json!({"type": "Ready", "status": "True", "reason": "Made"}), json!({"type": "Synced"}));
+        let one = run("Widget", 2, &[("a", object("1", json!([ready, synced]))), ("a-x1", json!({}))]);
+        let two = run("Widget", 2, &[("a", object("2", json!([synced, ready]))), ("a-x2", json!({}))]);
+        let state = State::shared_by(&[&one, &two]);
+        let expected = json!({"Widget/a": {"object": {
+            "apiVersion": "v1", "kind": "Widget", "metadata": {"name": "a", "finalizers": ["f"]},
+            "data": {"message": "hello"},
+            "status": {"conditions": [{"type": "Ready", "status": "True"}, {"type": "Synced"}]},
+        }}});
+        assert_eq!(Value::from(state.objects), expected);
+        assert_eq!(state.counts["count/Widget"]["count"]["equals"], 2);
+        assert!(State::shared_by(&[&one, &run("Widget", 3, &[])]).counts.is_empty());
+    }
+
+    #[test]
+    fn a_secret_is_expected_without_its_data() {
+        let secret =
+            run("Secret", 1, &[("s", json!({"metadata": {"annotations": {"a": "hush"}}, "data": {"k": "hush"}}))]);
+        let state = State::shared_by(&[&secret, &secret]);
+        assert_eq!(state.objects.len(), 1);
+        assert!(!Value::from(state.objects).to_string().contains("hush"));
+    }
+}

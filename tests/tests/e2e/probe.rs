@@ -1,0 +1,107 @@
+//! `probe` finds planted bugs, and is silent without them.
+
+use serde_json::Value;
+
+use crate::support::{Ran, Sandbox, repository};
+
+/// Each kind, a trial that must find its bug in the gardener, and a part of what that says.
+const PLANTED: [(&str, &str, &str); 9] = [
+    ("idle-writes", "idle-writes", "changed nothing but timestamps"),
+    ("outage", "outage-at-start", "had nothing in metadata.finalizers"),
+    ("watch", "watch-close", "held by the finalizers"),
+    ("backoff", "backoff-500", "its retries did not slow down"),
+    ("discovery", "discovery-kubefault-test", "there was no ConfigMap herbs-0"),
+    ("lease", "lease-stopped", "did not free its lease"),
+    ("scale", "scale-configmaps", "its memory grew"),
+    ("crash", "crash-applied-1-patch-gardens-status-herbs", r#"had "Planting" in status.phase"#),
+    ("lost-reply", "lost-reply-applied-1-create-configmaps", "the count of ConfigMap was 4, not 3"),
+];
+
+const LEASE: &str = "--lease=12s/10s/500ms";
+
+fn probe(sandbox: &Sandbox, options: &[&str], flags: &[&str]) -> Ran {
+    let [crd, garden] =
+        ["garden-crd", "garden"].map(|name| format!("{}/suites/probe/{name}.yaml", repository().display()));
+    let start = ["probe", "--json", "--patience=20s", "--apply", &crd, "--workload", &garden];
+    sandbox.kubefault(&[&start, options, &["--", "test-operator", "gardener"], flags].concat())
+}
+
+#[track_caller]
+fn finding(ran: &Ran, kind: &str) -> Value {
+    let (_, trial, part) = PLANTED.iter().find(|(known, ..)| *known == kind).unwrap();
+    let json = ran.json();
+    let found = json["findings"].as_array().unwrap().iter().find(|finding| finding["trial"] == *trial);
+    let found = found.unwrap_or_else(|| panic!("{trial} found nothing:\n{ran}"));
+    assert!(found["kind"] == kind && found["message"].as_str().unwrap().contains(part), "{found:#}");
+    found.clone()
+}
+
+#[test]
+fn a_sound_operator_passes_every_kind_of_trial() {
+    let json = probe(&Sandbox::new(), &[], &[LEASE]).exits(0).json();
+    assert_eq!(json["findings"], serde_json::json!([]));
+    let trials = json["trials"].as_array().unwrap();
+    let passed =
+        |kind: &str| trials.iter().filter(|trial| trial["kind"] == kind && trial["status"] == "passed").count();
+    assert_eq!(PLANTED.map(|(kind, ..)| passed(kind)), [1, 2, 2, 2, 1, 4, 1, 10, 10], "{json:#}");
+}
+
+#[test]
+fn a_finding_is_a_scenario_that_fails_until_the_fix_and_a_baseline_accepts_it() {
+    let sandbox = Sandbox::new();
+    let kinds = ["idle-writes", "outage", "backoff", "discovery", "scale"];
+    let only = format!("--only={}", kinds.join(","));
+    sandbox.write("accepted.yaml", "apiVersion: kubefault/v1\nkind: Baseline\naccepted: [trial: backoff-429]");
+    let ran = probe(&sandbox, &[&only, "--baseline=accepted.yaml"], &[&format!("--bug={}", kinds.join(","))]).exits(1);
+    let scenarios = kinds.map(|kind| finding(&ran, kind)["scenario"].as_str().unwrap().to_owned());
+    let json = ran.json();
+    assert!(
+        json["trials"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|trial| trial["name"] == "backoff-429" && trial["status"] == "accepted")
+    );
+
+    let elsewhere = Sandbox::new();
+    elsewhere.write("moved.yaml", sandbox.read(&scenarios[0]));
+    elsewhere.kubefault(&["verify", "moved.yaml", "--after", "command=[test-operator, gardener]"]).exits(0);
+}
+
+#[test]
+fn a_probe_that_learns_nothing_is_inconclusive() {
+    let sandbox = Sandbox::new();
+    sandbox.kubefault(&["probe", "--workload=missing.yaml", "--", "true"]).exits(2).says("no such file");
+    sandbox.kubefault(&["probe", "--only=crush", "--", "true"]).exits(2).says("did you mean `crash`");
+    probe(&sandbox, &["--max-time=1s"], &[]).exits(3).says("interrupted");
+}
+
+/// Each bug alone, with its saved scenario verified against the fixed twin.
+mod nightly {
+    use super::*;
+
+    fn finds(kind: &str) {
+        let sandbox = Sandbox::new();
+        let (bug, lease) = (format!("--bug={kind}"), (kind == "lease").then_some(LEASE));
+        let flags: Vec<&str> = lease.into_iter().chain([&*bug]).collect();
+        let ran = probe(&sandbox, &["--only", kind], &flags).exits(1);
+        if kind == "lease" {
+            assert!(ran.stdout.contains("it wrote after it had been deposed"), "{ran}");
+        }
+        // The fixed twin gives the receipt a name, which leaves the count as it is.
+        let fixed = format!("command=[test-operator, gardener, {}]", lease.unwrap_or_default());
+        let scenario = finding(&ran, kind)["scenario"].as_str().unwrap().to_owned();
+        sandbox.kubefault(&["verify", &scenario, "--after", &fixed]).exits(0);
+    }
+
+    macro_rules! each {
+        ($($test:ident)*) => {$(
+            #[test]
+            #[ignore = "starts up to 30 clusters"]
+            fn $test() {
+                finds(&stringify!($test).replace('_', "-"));
+            }
+        )*};
+    }
+    each!(idle_writes outage watch backoff discovery lease scale crash lost_reply);
+}

@@ -54,7 +54,8 @@ const spansChart = {
       ];
       const roomy = places.filter(({ room }) => room >= LEAST_ROOM);
       // Beside a span, a stump of its label would only be clutter.
-      const place = roomy.find(({ room }) => room >= textWidth(text)) ?? roomy.find(({ room }) => room > 140) ?? places[0];
+      const place =
+        roomy.find(({ room }) => room >= textWidth(text)) ?? roomy.find(({ room }) => room > 140) ?? places[0];
       const shown = fitted(text, place.room);
       if (shown) texts.push(label('', place.at, span.row * ROW + 13.5, shown, place.anchor));
       return rect(`span ${span.tone}`, left, span.row * ROW + 1.5, right - left, ROW - 3, { rx: 2.5 });
@@ -85,7 +86,8 @@ const spansChart = {
 };
 
 const valueAt = (series, at) => series.points.findLast(([time]) => time <= at)?.[1] ?? null;
-const limitAt = ({ from, to }, at) => from[1] + (to[1] - from[1]) * clamp((at - from[0]) / (to[0] - from[0] || 1), 0, 1);
+const limitAt = ({ from, to }, at) =>
+  from[1] + (to[1] - from[1]) * clamp((at - from[0]) / (to[0] - from[0] || 1), 0, 1);
 
 /** The stretches in view over which `series` has one value. */
 function stretches(plot, series) {
@@ -93,7 +95,10 @@ function stretches(plot, series) {
     return { from, to: series.points[index + 1]?.[0] ?? plot.run.timeline.end, value };
   });
   const clip = (one) => ({ ...one, from: Math.max(one.from, plot.from), to: Math.min(one.to, plot.to) });
-  return all.filter((one) => one.value !== null).filter(overlaps(plot)).map(clip);
+  return all
+    .filter((one) => one.value !== null)
+    .filter(overlaps(plot))
+    .map(clip);
 }
 
 /** The outline of where `chart` is wrong: above a ceiling, or between two series that should agree. */
@@ -148,14 +153,16 @@ const linesChart = {
     if (plot.check?.verdict === 'fail') shapes.push(svg('path', { class: 'excess', d: excess(plot, y) }));
     chart.series.forEach((series, index) => {
       const parts = stretches(plot, series);
-      const step = (one, turn) => `${parts[turn - 1]?.to === one.from ? 'L' : 'M'}${x(one.from)} ${y(one.value)}H${x(one.to)}`;
+      const step = (one, turn) =>
+        `${parts[turn - 1]?.to === one.from ? 'L' : 'M'}${x(one.from)} ${y(one.value)}H${x(one.to)}`;
       const column = (one) => `M${x(one.from)} ${floor}V${y(one.value)}H${x(one.to)}V${floor}Z`;
       if (!plot.check) shapes.push(svg('path', { class: `area ${series.tone}`, d: parts.map(column).join('') }));
       shapes.push(svg('path', { class: `line ${series.tone}${index ? ' other' : ''}`, d: parts.map(step).join('') }));
       if (!parts.length) return;
       const last = parts.at(-1);
       const most = `up to ${format(largest(parts.map((one) => one.value)))}`;
-      const total = chart.series.length > 1 ? `${series.label}: ${format(last.value)}` : `${format(last.value)} ${series.label}`;
+      const total =
+        chart.series.length > 1 ? `${series.label}: ${format(last.value)}` : `${format(last.value)} ${series.label}`;
       const [text, kind] = series.label ? [total, `value ${series.tone}`] : [most, 'scale'];
       labels.push({ text, kind, x: x(last.to), y: y(last.value) });
     });
@@ -188,7 +195,11 @@ function bins(plot) {
     for (const [at, count] of series.points) {
       const bin = Math.floor(at / step) * step;
       if (bin + step < plot.from || bin > plot.to) continue;
-      if (!counts.has(bin)) counts.set(bin, chart.series.map(() => 0));
+      if (!counts.has(bin))
+        counts.set(
+          bin,
+          chart.series.map(() => 0),
+        );
       counts.get(bin)[index] += count;
     }
   });
@@ -226,7 +237,8 @@ const barsChart = {
     const { step, counts } = bins(plot);
     const parts = counts.get(Math.floor(at / step) * step) ?? [];
     const share = (count, index) =>
-      count > 0 && `${plot.chart.series[index].label}: ${count} in ${duration(step)} (${figure((count * 1000) / step)}/s)`;
+      count > 0 &&
+      `${plot.chart.series[index].label}: ${count} in ${duration(step)} (${figure((count * 1000) / step)}/s)`;
     return parts.length ? parts.map(share) : ['no requests'];
   },
 };

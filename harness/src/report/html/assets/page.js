@@ -26,7 +26,9 @@ function drawHeading() {
   const { name, verdict, word, reason, description, reference, file, sides } = state.scenario;
   const runs = state.runs.filter(Boolean);
   const started = new Date(runs[0]?.started ?? 0).toISOString().slice(0, 16).replace('T', ' ');
-  const link = /^https?:\/\//.test(reference) ? html('a', { href: reference, rel: 'noreferrer' }, reference) : reference;
+  const link = /^https?:\/\//.test(reference)
+    ? html('a', { href: reference, rel: 'noreferrer' }, reference)
+    : reference;
   const facts = [file, runs[0]?.provider, `${started} UTC`, link].filter(Boolean);
   const isIncomplete = sides.some((side) => side.runs.some((run) => !run.complete));
   const notices = [
@@ -51,10 +53,15 @@ function drawScenario() {
 
 /** Shows the scenario that the address names, or else the worst. */
 function route() {
-  const index = Math.max(scenarios.findIndex((scenario) => anchor(scenario) === location.hash), 0);
+  const index = Math.max(
+    scenarios.findIndex((scenario) => anchor(scenario) === location.hash),
+    0,
+  );
   state.scenario = scenarios[index];
   state.runs = state.scenario.sides.map(({ runs }) => runs.find((run) => run.odd) ?? runs[0]);
-  byId('scenarios').querySelectorAll('a').forEach((link, turn) => link.setAttribute('aria-current', turn === index));
+  byId('scenarios')
+    .querySelectorAll('a')
+    .forEach((link, turn) => link.setAttribute('aria-current', turn === index));
   drawScenario();
 }
 

@@ -121,7 +121,8 @@ const KEYS = {
 };
 
 function onKey(event) {
-  if (!Object.hasOwn(KEYS, event.key) || event.ctrlKey || event.metaKey || event.target.matches('input, select')) return;
+  if (!Object.hasOwn(KEYS, event.key) || event.ctrlKey || event.metaKey || event.target.matches('input, select'))
+    return;
   event.preventDefault();
   KEYS[event.key]();
 }

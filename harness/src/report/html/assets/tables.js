@@ -5,7 +5,10 @@ const table = { name: 'Totals' };
 
 /** Whether `text` has every word of the filter, and none of those that begin with `-`. */
 function filter() {
-  const words = byId('filter').value.toLowerCase().split(/\s+/).filter((word) => word && word !== '-');
+  const words = byId('filter')
+    .value.toLowerCase()
+    .split(/\s+/)
+    .filter((word) => word && word !== '-');
   const allows = (text) => (word) => (word.startsWith('-') ? !text.includes(word.slice(1)) : text.includes(word));
   return (...texts) => words.every(allows(texts.join(' ').toLowerCase()));
 }
@@ -13,10 +16,12 @@ function filter() {
 /** Each side that has a run, with its name and a test for its moments in view. */
 function sidesInView() {
   const sides = state.runs.map((run, index) => ({ run, title: state.scenario.sides[index].title ?? '' }));
-  return sides.filter(({ run }) => run).map((side) => {
-    const { from, to } = inView(side.run);
-    return { ...side, sees: (at) => !state.zoomed || (from <= at && at <= to) };
-  });
+  return sides
+    .filter(({ run }) => run)
+    .map((side) => {
+      const { from, to } = inView(side.run);
+      return { ...side, sees: (at) => !state.zoomed || (from <= at && at <= to) };
+    });
 }
 
 function matchingRequests({ run, title, sees }) {
@@ -38,7 +43,12 @@ function requestsNote(requests) {
   return kept < total ? note + sample : note;
 }
 
-const kindCells = ([client, verb, resource, result, failed]) => [client, verb, resource, failed ? `✕ ${result}` : result];
+const kindCells = ([client, verb, resource, result, failed]) => [
+  client,
+  verb,
+  resource,
+  failed ? `✕ ${result}` : result,
+];
 const sideColumn = (cell) => (state.runs.length > 1 ? [cell] : []);
 
 // Each gives its column titles (`#` marks numbers), its items, the cells of an item, and a note.
@@ -89,8 +99,16 @@ const TABLES = {
     return {
       columns: [...sideColumn('Side'), '#Time', 'Operator', 'Line'],
       items,
-      cells: ({ run, title, row: [at, who, text] }) => [...sideColumn(title), moment(run, at), who, html('code', {}, text)],
-      note: `${wholes.format(items.length)} of ${counted(logs.reduce((sum, log) => sum + log.total, 0), 'line')}${cut}`,
+      cells: ({ run, title, row: [at, who, text] }) => [
+        ...sideColumn(title),
+        moment(run, at),
+        who,
+        html('code', {}, text),
+      ],
+      note: `${wholes.format(items.length)} of ${counted(
+        logs.reduce((sum, log) => sum + log.total, 0),
+        'line',
+      )}${cut}`,
     };
   },
 
@@ -99,19 +117,31 @@ const TABLES = {
     const items = sides.flatMap(({ run, title }) => {
       const steps = lanesOf(run, 'Scenario').find((lane) => lane.title === 'steps')?.chart.spans ?? [];
       const kept = steps.filter((step) => overlaps(inView(run))(step) && matches(title, step.label));
-      return kept.map((step) => [...sideColumn(title), moment(run, step.from), duration(step.to - step.from), step.label, step.note]);
+      return kept.map((step) => [
+        ...sideColumn(title),
+        moment(run, step.from),
+        duration(step.to - step.from),
+        step.label,
+        step.note,
+      ]);
     });
     return { columns: [...sideColumn('Side'), '#Time', '#Took', 'Step', 'Where'], items, cells: (item) => item };
   },
 
   Versions(sides) {
     const matches = filter();
-    const facts = sides.map(({ run }) => new Map([
-      ...run.software.map(([name, ...rest]) => [name, rest.join(' ')]),
-      ...run.vars.map(([name, value]) => [`$(${name})`, value]),
-      ['run folder', run.folder],
-    ]));
-    const items = unique(facts.flatMap((side) => [...side.keys()])).map((name) => [name, ...facts.map((side) => side.get(name))]);
+    const facts = sides.map(
+      ({ run }) =>
+        new Map([
+          ...run.software.map(([name, ...rest]) => [name, rest.join(' ')]),
+          ...run.vars.map(([name, value]) => [`$(${name})`, value]),
+          ['run folder', run.folder],
+        ]),
+    );
+    const items = unique(facts.flatMap((side) => [...side.keys()])).map((name) => [
+      name,
+      ...facts.map((side) => side.get(name)),
+    ]);
     return {
       columns: ['What', ...sides.map(({ title }) => title || 'Version')],
       items: items.filter((item) => item.slice(1).some(Boolean) && matches(...item)),
@@ -146,5 +176,7 @@ function tabs() {
     table.name = name;
     drawTable();
   };
-  return Object.keys(TABLES).map((name) => html('button', { id: `tab-${name.toLowerCase()}`, click: show(name) }, name));
+  return Object.keys(TABLES).map((name) =>
+    html('button', { id: `tab-${name.toLowerCase()}`, click: show(name) }, name),
+  );
 }

@@ -58,11 +58,18 @@ const LOG_STAMP = /^(\[?\d{4}-\d\d-\d\d[T ][\d:.,]+Z?\]?|[IWEF]\d{4} [\d:.]+ +\d
 
 /** A mark for each line. The last before a silence has room for its text, and that is often the reason. */
 function logLanes({ rows }) {
-  return unique(rows.map(([, who]) => who)).slice(0, MOST_LOG_LANES).map((title) => {
-    const lines = rows.filter(([, who]) => who === title);
-    const spans = lines.map(([at, , text]) => ({ from: at, to: at, tone: 'plain', label: text.replace(LOG_STAMP, '') }));
-    return { title, chart: { kind: 'spans', spans, ticks: [] } };
-  });
+  return unique(rows.map(([, who]) => who))
+    .slice(0, MOST_LOG_LANES)
+    .map((title) => {
+      const lines = rows.filter(([, who]) => who === title);
+      const spans = lines.map(([at, , text]) => ({
+        from: at,
+        to: at,
+        tone: 'plain',
+        label: text.replace(LOG_STAMP, ''),
+      }));
+      return { title, chart: { kind: 'spans', spans, ticks: [] } };
+    });
 }
 
 function lanesOf(run, group) {
@@ -89,7 +96,12 @@ function laneRows(group) {
       const lane = lanesOf(run, group).find((one) => one.title === title);
       return lane && plotOf(run, lane.chart, title, `${group} ${title}`);
     };
-    return html('div', { class: 'row' }, html('div', { class: 'title', title }, title), cells(chart));
+    return html(
+      'div',
+      { class: `row of-${group.toLowerCase()}` },
+      html('div', { class: 'title', title }, title),
+      cells(chart),
+    );
   });
   return rows.length ? [groupRow(group, LEGENDS[group]), ...rows] : [];
 }

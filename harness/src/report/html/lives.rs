@@ -8,9 +8,14 @@ use crate::{
     report::tally::counted,
 };
 
-/// From the first step to the last: the run without its cluster's start and end.
+/// The run without its set-up and its cluster's end: from the step that starts an operator or opens a window.
 pub fn action(history: &History) -> Interval {
-    let from = history.steps.first().map_or(Time::ZERO, |step| step.began);
+    let began = || history.steps.iter().map(|step| step.began);
+    let first = began().next().unwrap_or_default();
+    let starts = history.processes.iter().filter(|event| !is_component(&event.replica.name)).map(|event| event.at);
+    let windows = history.checks.iter().filter_map(|check| Some(check.window?.from));
+    let opening = starts.chain(windows).min().unwrap_or(first);
+    let from = began().rfind(|began| *began <= opening).unwrap_or(first);
     let to = history.steps.iter().map(|step| step.ended.unwrap_or(history.latest)).max();
     Interval { from, to: to.unwrap_or(history.latest) }
 }

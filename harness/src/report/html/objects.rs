@@ -96,7 +96,8 @@ pub fn existence(history: &History, subject: &Subject, detail: Detail) -> Chart 
             Seen::Changed(object) => drop(present.insert(object.name(), object)),
             Seen::Deleted(name) => drop(present.remove(&**name)),
             Seen::Blind(_) => return (observation.at, Tone::Plain, "unreadable".into()),
-            Seen::Unserved | Seen::Count(_) => present.clear(),
+            Seen::Unserved => return (observation.at, Tone::Absent, "kind not served".into()),
+            Seen::Count(_) => {}
         }
         match (present.len(), present.values().next().and_then(|object| object.0["status"]["phase"].as_str())) {
             (0, _) => (observation.at, Tone::Absent, "absent".into()),

@@ -132,7 +132,7 @@ fn size(data: &impl Serialize) -> usize {
 /// All that is drawn of one run.
 #[derive(Serialize)]
 pub struct Timeline {
-    /// The first step's beginning and the last one's end.
+    /// What the page shows at first.
     action: (Millis, Millis),
     end: Millis,
     /// Why there is no history.

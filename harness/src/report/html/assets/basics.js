@@ -8,7 +8,7 @@ const state = {
   scenario: null,
   // The run that each side shows; undefined for a side that has none.
   runs: [],
-  // What the charts show, in milliseconds from each run's first step, so that the sides line up.
+  // What the charts show, in milliseconds from the start of each run's action, so that the sides line up.
   view: { from: 0, to: 1 },
   zoomed: false,
   // Each chart on the page, with its element and its run.

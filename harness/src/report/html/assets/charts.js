@@ -50,7 +50,7 @@ const spansChart = {
       const places = [
         { at: Math.max(left, 0) + 5, room: Math.min(right, width) - Math.max(left, 0) - 8 },
         { at: right + 5, room: Math.min(next ? x(next.from) : width, width) - right - 8 },
-        { at: left - 5, room: spans.length === 1 ? left - 8 : 0, anchor: 'end' },
+        { at: left - 5, room: index === 0 ? left - 8 : 0, anchor: 'end' },
       ];
       const roomy = places.filter(({ room }) => room >= LEAST_ROOM);
       // Beside a span, a stump of its label would only be clutter.

@@ -3,13 +3,13 @@
 const NARROWEST = 10;
 const timelines = () => state.runs.filter(Boolean).map((run) => run.timeline);
 
-/** All steps of the longer side, with a little room at each end. */
+/** The action of the longer side, with a little room at each end. */
 function homeView() {
   const length = Math.max(largest(timelines().map(({ action }) => action[1] - action[0])), NARROWEST);
   return { from: -0.01 * length, to: 1.03 * length };
 }
 
-/** Shows `view`, as far as the runs reach; with none, all steps. */
+/** Shows `view`, as far as the runs reach; with none, the action. */
 function setView(view) {
   const home = homeView();
   const first = Math.min(home.from, ...timelines().map(({ action }) => -action[0]));

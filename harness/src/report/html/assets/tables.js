@@ -116,7 +116,7 @@ const TABLES = {
     const matches = filter();
     const items = sides.flatMap(({ run, title }) => {
       const steps = lanesOf(run, 'Scenario').find((lane) => lane.title === 'steps')?.chart.spans ?? [];
-      const kept = steps.filter((step) => overlaps(inView(run))(step) && matches(title, step.label));
+      const kept = steps.filter((step) => (!state.zoomed || overlaps(inView(run))(step)) && matches(title, step.label));
       return kept.map((step) => [
         ...sideColumn(title),
         moment(run, step.from),

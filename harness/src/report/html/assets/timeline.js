@@ -5,7 +5,12 @@ function plotOf(run, chart, title, row, more = {}) {
   const plot = { run, chart, title, row, ...more };
   plot.height = CHARTS[chart.kind].height(plot);
   const access = chart.kind === 'axis' ? { 'aria-hidden': true } : { tabindex: 0, role: 'img', 'aria-label': title };
-  plot.element = svg('svg', { class: 'chart', height: plot.height, ...access, ...interactions(plot) });
+  plot.element = svg('svg', {
+    class: `chart ${plot.look ?? ''}`,
+    height: plot.height,
+    ...access,
+    ...interactions(plot),
+  });
   state.plots.push(plot);
   return plot.element;
 }
@@ -118,7 +123,7 @@ function checkRow(name, prominent) {
       { class: `cell ${check.verdict}` },
       html('p', { class: 'message' }, pill(check.verdict), check.message, spread && html('small', {}, spread)),
       check.chart && plotOf(run, check.chart, name, `check ${name}`, { check, prominent }),
-      check.windows.spans.length > 0 && plotOf(run, check.windows, `window of ${name}`, 'window'),
+      check.windows.spans.length > 0 && plotOf(run, check.windows, `window of ${name}`, 'window', { look: 'window' }),
     );
   });
   const number = state.runs.map((run) => checkOf(run, name)?.line).find(Boolean);

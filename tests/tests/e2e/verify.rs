@@ -99,9 +99,10 @@ fn the_docs_example_does_what_the_docs_say() {
 
     let ran = Ran::from(sandbox.shell(&blocks("sh\n").collect::<String>()).output().unwrap()).exits(0);
 
-    let figures = |text: &str| text.split(|one: char| one.is_ascii_digit() || one == '.').collect::<String>();
+    // Figures differ from run to run, and plurals with them.
+    let words = |text: &str| text.split(|one: char| one.is_ascii_digit() || ".s".contains(one)).collect::<String>();
     for line in blocks("text\n").flat_map(str::lines) {
-        assert!(figures(&ran.stdout).contains(&figures(line)), "{line} is not in {ran}");
+        assert!(words(&ran.stdout).contains(&words(line)), "{line} is not in {ran}");
     }
     assert!(sandbox.read("proof/summary.md").starts_with("## renewals: verified"));
 }

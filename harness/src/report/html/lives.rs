@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::chart::{Chart, Detail, Group, Lane, Limit, Point, Series, Span, Tone, Unit, millis};
 use crate::{
-    history::{Change, History, Interval, ProcessEvent, Replica, Sample, Time, is_component},
+    history::{Change, History, Interval, ProcessEvent, Replica, Sample, is_component},
     report::tally::counted,
 };
 

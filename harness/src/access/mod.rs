@@ -11,6 +11,9 @@ use serde_json::json;
 
 pub use authority::{Authority, CertifiedKey};
 
+/// What containers call this machine where Docker or Podman runs in a virtual one.
+pub const HOST_ALIASES: [&str; 2] = ["host.docker.internal", "host.containers.internal"];
+
 /// Where an API server listens.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Endpoint {

@@ -22,6 +22,8 @@ pub struct ClusterArgs {
     /// The Kubernetes version, unless a scenario names one [env: KUBEFAULT_KUBERNETES]
     #[arg(long, value_name = "VERSION")]
     kubernetes: Option<String>,
+    #[command(flatten)]
+    existing: ExistingArgs,
     /// Leave each cluster running, until `kubefault clean` [env: KUBEFAULT_KEEP]
     #[arg(long)]
     keep: bool,
@@ -30,10 +32,30 @@ pub struct ClusterArgs {
     out: Option<PathBuf>,
 }
 
-impl ClusterArgs {
+/// The flags that name an existing cluster.
+#[derive(Debug, clap::Args)]
+pub struct ExistingArgs {
+    /// The kubeconfig of the `existing` provider's cluster [env: KUBEFAULT_KUBECONFIG]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The context of the `existing` provider's cluster [env: KUBEFAULT_CONTEXT]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl ExistingArgs {
     /// The environment's options, with these flags over them.
     pub fn options(&self) -> Result<Options, Failure> {
         let options = Options::from_env()?;
+        let kubeconfig = self.kubeconfig.clone().or(options.kubeconfig);
+        Ok(Options { kubeconfig, context: self.context.clone().or(options.context), ..options })
+    }
+}
+
+impl ClusterArgs {
+    /// The environment's options, with these flags over them.
+    pub fn options(&self) -> Result<Options, Failure> {
+        let options = self.existing.options()?;
         Ok(Options {
             provider: self.provider.or(options.provider),
             kubernetes: self.kubernetes.clone().or(options.kubernetes),
@@ -154,7 +176,9 @@ pub fn repeating_command(jobs: &[Job]) -> String {
         let word = value.map_or(word.clone(), |value| format!("{}{REDACTED}", &word[..value]));
         crate::process::quote(&word).into_owned()
     };
-    let settings = ["KUBEFAULT_PROVIDER", "KUBEFAULT_KUBERNETES", "KUBEFAULT_SET"].into_iter();
+    let settings =
+        ["KUBEFAULT_PROVIDER", "KUBEFAULT_KUBERNETES", "KUBEFAULT_SET", "KUBEFAULT_KUBECONFIG", "KUBEFAULT_CONTEXT"]
+            .into_iter();
     let settings = settings.filter_map(|name| Some(format!("{name}={}", shown(std::env::var(name).ok()?))));
     let args = std::env::args_os().skip(1).map(|arg| shown(arg.to_string_lossy().into()));
     settings.chain(["kubefault".into()]).chain(args).collect::<Vec<_>>().join(" ")

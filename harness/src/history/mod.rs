@@ -90,7 +90,11 @@ impl History {
                     request.reply = Some(reply);
                 }
             }
-            Event::Process(change) => self.processes.push(change),
+            // The start of a Pod's container is learnt a moment after the fact.
+            Event::Process(change) => {
+                let after = self.processes.iter().rposition(|other| other.at <= change.at);
+                self.processes.insert(after.map_or(0, |index| index + 1), change);
+            }
             Event::Sample(sample) => self.samples.push(sample),
             Event::Log(line) => self.logs.push(line),
             Event::LogOverflow { at, operator } => self.log_overflows.push((operator, at)),

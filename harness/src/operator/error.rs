@@ -2,10 +2,12 @@
 
 use std::{io, path::PathBuf};
 
+use super::pods::ShipmentError;
 use crate::{
-    cluster::ClusterError,
+    cluster::{ClusterError, EngineError},
     process::{ScratchError, SpawnError},
     proxy::ProxyError,
+    scenario::ScenarioError,
     tools::ToolError,
 };
 
@@ -30,6 +32,20 @@ pub enum OperatorError {
     Build(String),
     #[error("cannot write {}: {cause}", path.display())]
     Log { path: PathBuf, cause: io::Error },
-    #[error("only `command` and `tool` operators run as processes")]
-    NotAProcess,
+    #[error(transparent)]
+    Engine(#[from] EngineError),
+    #[error(transparent)]
+    Scenario(#[from] ScenarioError),
+    #[error(transparent)]
+    Shipment(#[from] ShipmentError),
+    #[error("cannot reach the container engine's API: {0}; set DOCKER_HOST to its socket")]
+    EngineApi(String),
+    #[error("its container did not start: {0}")]
+    Container(String),
+    #[error("Helm cannot render {}: {problem}", chart.display())]
+    Chart { chart: PathBuf, problem: String },
+    #[error("the Pod {pod} cannot start: {reason}")]
+    Pod { pod: String, reason: String },
+    #[error("this cluster cannot run an operator's Pods; use the `kind` provider")]
+    NoNodes,
 }

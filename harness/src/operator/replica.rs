@@ -9,13 +9,19 @@ use std::{
 
 use tokio::sync::OnceCell;
 
-use super::{OperatorError, Programs, logs::Log};
+use super::{
+    Deployed, Image, OperatorError, Programs,
+    container::{self, ContainerLauncher},
+    logs::Log,
+    pods::PodLauncher,
+};
 use crate::{
-    cluster::Cluster,
+    access::Credentials,
+    cluster::{Claim, Cluster},
     history::{Event, Recorder, Replica, Software, Time},
-    process::{Care, Command, Process, Scratch, Supervised},
+    process::{Care, Command, Launcher, Process, Scratch, Supervised},
     proxy::{Listener, ListenerSpec, Proxy, crash_hook},
-    scenario::{OperatorSource, OperatorSpec, RestartPolicy},
+    scenario::{Argv, OperatorSource, OperatorSpec, RestartPolicy},
     tools::{ToolSpec, Toolbox, file_sha256},
 };
 
@@ -38,6 +44,8 @@ pub struct Surroundings {
 pub struct OperatorReplica {
     supervised: Arc<Supervised>,
     connected: OnceCell<(Listener, Arc<Log>)>,
+    /// The containers of all its lives.
+    claim: OnceCell<Claim>,
     replica: Replica,
     around: Surroundings,
 }
@@ -47,7 +55,7 @@ impl OperatorReplica {
     pub fn new(replica: Replica, restart: RestartPolicy, around: Surroundings) -> Self {
         let care = Care { restarts: restart == RestartPolicy::Always, sample_every: SAMPLE_EVERY };
         let supervised = Arc::new(Supervised::new(replica.clone(), around.recorder.clone(), care));
-        Self { supervised, connected: OnceCell::new(), replica, around }
+        Self { supervised, connected: OnceCell::new(), claim: OnceCell::new(), replica, around }
     }
 
     /// Its process.
@@ -56,8 +64,11 @@ impl OperatorReplica {
     }
 
     /// Where its kubeconfig is, once it has started.
-    pub fn kubeconfig(&self) -> PathBuf {
-        self.around.scratch.path().join(self.kubeconfig_name())
+    pub fn kubeconfig(&self, source: &OperatorSource) -> PathBuf {
+        match source {
+            OperatorSource::Image(_) => container::KUBECONFIG.into(),
+            _ => self.around.scratch.path().join(self.kubeconfig_name()),
+        }
     }
 
     fn kubeconfig_name(&self) -> String {
@@ -65,57 +76,81 @@ impl OperatorReplica {
     }
 
     /// Starts it, unless it runs. Returns a moment before it could do anything.
-    pub async fn start(&self, spec: &OperatorSpec) -> Result<Time, OperatorError> {
-        let mut command = self.command(spec).await?.args(&spec.args.0).apart_from_other_clusters();
-        let (_, log) = self.connected.get_or_try_init(|| self.connect(spec)).await?;
-        command = command.with_kubeconfig(&self.kubeconfig());
+    ///
+    /// `deployed` is what its manifests or its chart have become.
+    pub async fn start(&self, spec: &OperatorSpec, deployed: Option<Arc<Deployed>>) -> Result<Time, OperatorError> {
+        let (listener, log) = self.connected.get_or_try_init(|| self.connect(spec)).await?;
+        let (access, log) = (listener.access(), log.clone());
+        let (recorder, replica) = (&self.around.recorder, &self.replica);
+        let command = match &spec.source {
+            OperatorSource::Command(argv) => self.command(argv).await?,
+            OperatorSource::Tool(text) => {
+                let ToolSpec { tool, version } = text.parse()?;
+                let binary = self.around.toolbox.find(tool, &version).await?;
+                self.declare(format!("{tool} {}", binary.version), format!("sha256:{}", binary.sha256().await?));
+                self.around.programs.in_place(Command::new(binary.path))
+            }
+            OperatorSource::Image(reference) => {
+                let image = Image::require(reference).await?;
+                self.declare(reference.clone(), image.id.clone());
+                let claim = || std::future::ready(Claim::operator(&image.engine, self.around.toolbox.cache_dir()));
+                let claim = self.claim.get_or_try_init(claim).await?;
+                let label = (claim.label().into(), claim.name().into());
+                return self.launch(ContainerLauncher { image, label, spec: spec.clone(), access, log }).await;
+            }
+            OperatorSource::Manifests(_) | OperatorSource::Helm(_) => {
+                let (deployed, before) = (deployed.ok_or(OperatorError::NoNodes)?, recorder.now());
+                let launcher =
+                    PodLauncher::new(deployed, replica.clone(), spec.clone(), access.endpoint, log, &self.around);
+                self.launch(launcher.await?).await?;
+                // Scheduling and pulling are no part of its life.
+                let began = recorder.read(|history| {
+                    let mut events = history.processes.iter().filter(|event| event.replica == *replica);
+                    events.find(|event| event.at >= before).map(|event| event.at)
+                });
+                return Ok(began.unwrap_or(before));
+            }
+        };
+        let mut command = command.args(&spec.args.0).apart_from_other_clusters();
+        command = command.with_kubeconfig(&self.kubeconfig(&spec.source));
         command.env.extend(spec.env.clone());
-        let log = log.clone();
         let launch = move || {
             let log = log.clone();
             Process::spawn(&command, move |line| log.add(line))
         };
+        self.launch(launch).await
+    }
+
+    async fn launch(&self, launcher: impl Launcher<Error: Into<OperatorError>>) -> Result<Time, OperatorError> {
         let before = self.around.recorder.now();
-        self.supervised.start(Box::new(launch)).await?;
-        Ok(before)
+        self.supervised.start(launcher).await.map(|()| before).map_err(Into::into)
     }
 
-    async fn command(&self, spec: &OperatorSpec) -> Result<Command, OperatorError> {
-        let Surroundings { toolbox, programs, .. } = &self.around;
-        match &spec.source {
-            OperatorSource::Command(argv) => {
-                let command = programs.command(argv)?;
-                // Of `python3 operator.py`, the script is what a fix changes.
-                let script = command.args.first().zip(command.dir.as_ref()).map(|(first, folder)| folder.join(first));
-                for file in [command.program.clone()].into_iter().chain(script.filter(|script| script.is_file())) {
-                    self.declare(file_name(&file), file_sha256(&file).await?);
-                }
-                Ok(command)
-            }
-            OperatorSource::Tool(text) => {
-                let ToolSpec { tool, version } = text.parse()?;
-                let binary = toolbox.find(tool, &version).await?;
-                self.declare(format!("{tool} {}", binary.version), binary.sha256().await?);
-                Ok(programs.in_place(Command::new(binary.path)))
-            }
-            _ => Err(OperatorError::NotAProcess),
+    async fn command(&self, argv: &Argv) -> Result<Command, OperatorError> {
+        let command = self.around.programs.command(argv)?;
+        // Of `python3 operator.py`, the script is what a fix changes.
+        let script = command.args.first().zip(command.dir.as_ref()).map(|(first, folder)| folder.join(first));
+        for file in [command.program.clone()].into_iter().chain(script.filter(|script| script.is_file())) {
+            self.declare(file_name(&file), format!("sha256:{}", file_sha256(&file).await?));
         }
+        Ok(command)
     }
 
-    fn declare(&self, version: String, sha256: String) {
-        let (name, digest) = (self.replica.name.to_string(), Some(format!("sha256:{sha256}")));
-        self.around.recorder.record(Event::Software(Software { name, version, digest }));
+    fn declare(&self, version: String, digest: String) {
+        let name = self.replica.name.to_string();
+        self.around.recorder.record(Event::Software(Software { name, version, digest: Some(digest) }));
     }
 
     async fn connect(&self, spec: &OperatorSpec) -> Result<(Listener, Arc<Log>), OperatorError> {
         let Surroundings { proxy, cluster, recorder, scratch, logs, .. } = &self.around;
         let on_crash = crash_hook(Arc::downgrade(&self.supervised), |victim| async move { victim.crash().await });
-        let listener = ListenerSpec {
-            replica: self.replica.clone(),
-            credentials: cluster.identity(&self.replica.name, spec.service_account.as_ref()).await?,
-            bind: Ipv4Addr::LOCALHOST.into(),
-            on_crash: Some(on_crash),
+        // A Pod brings its own token, and is never told the listener's.
+        let (credentials, bind) = if spec.source.runs_in_pods() {
+            (Credentials::Token("unused".into()), cluster.host().0)
+        } else {
+            (cluster.identity(&self.replica.name, spec.service_account.as_ref()).await?, Ipv4Addr::LOCALHOST.into())
         };
+        let listener = ListenerSpec { replica: self.replica.clone(), credentials, bind, on_crash: Some(on_crash) };
         let listener = proxy.listen(listener).await?;
         scratch.write_private(self.kubeconfig_name(), listener.access().kubeconfig())?;
         Ok((listener, Arc::new(Log::create(logs, self.replica.clone(), recorder.clone())?)))

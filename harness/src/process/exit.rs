@@ -14,6 +14,15 @@ pub(crate) struct Exit {
 }
 
 impl Exit {
+    /// Container engines report death by a signal as a shell does.
+    pub fn of_container(status: i64) -> Self {
+        let status = i32::try_from(status).unwrap_or(i32::MAX);
+        match Signal::try_from(status.saturating_sub(128)) {
+            Ok(signal) => Self { code: None, signal: Some(signal as i32) },
+            Err(_) => Self { code: Some(status), signal: None },
+        }
+    }
+
     /// Whether the exit code is 0.
     pub fn success(&self) -> bool {
         self.code == Some(0)

@@ -13,7 +13,7 @@ const MAX_LINE_BYTES: usize = 16 * 1024;
 const TAIL_LINES: usize = 20;
 
 /// Hands each line to a callback, without its line ending. What a line has beyond 16 KiB is dropped.
-pub(super) struct Lines<F> {
+pub(crate) struct Lines<F> {
     partial: Vec<u8>,
     on_line: F,
 }
@@ -53,7 +53,7 @@ impl<F: FnMut(&str)> Sink for Lines<F> {
 
 /// The last 20 lines that were pushed. Clones share them.
 #[derive(Clone, Default)]
-pub(super) struct Recent(Arc<Mutex<VecDeque<String>>>);
+pub(crate) struct Recent(Arc<Mutex<VecDeque<String>>>);
 
 impl Recent {
     pub fn push(&self, line: &str) {
@@ -63,7 +63,7 @@ impl Recent {
         lines.push_back(slot);
     }
 
-    fn text(&self) -> String {
+    pub fn text(&self) -> String {
         lock(&self.0).make_contiguous().join("\n")
     }
 }

@@ -12,6 +12,7 @@ mod output;
 mod port;
 mod procfs;
 mod pump;
+mod running;
 mod scratch;
 mod supervised;
 #[cfg(test)]
@@ -25,11 +26,15 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub(crate) use command::{Command, SpawnError, quote};
 pub(crate) use exit::Exit;
 pub(crate) use handle::Process;
+pub(crate) use lines::{Lines, Recent};
 pub(crate) use memory::{available_memory, own_peak_memory};
 pub(crate) use output::{CommandError, output};
 pub(crate) use port::{Port, PortError};
+pub(crate) use pump::Sink;
+pub(crate) use running::{Ending, Obeying, Running};
 pub(crate) use scratch::{Scratch, ScratchError, sweep_scratch};
-pub(crate) use supervised::{Care, Ending, Launch, Supervised};
+pub(crate) use supervised::{Birth, Care, Launcher, Supervised};
+pub(crate) use usage::Usage;
 
 /// Cleaning up has to work during a panic too, so poisoning is ignored.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

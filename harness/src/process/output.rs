@@ -27,6 +27,16 @@ pub(crate) enum CommandError {
     TooMuchOutput { command: String },
 }
 
+impl CommandError {
+    /// What the program itself said, where its command line would only be in the way.
+    pub fn complaint(&self) -> String {
+        match self {
+            Self::Failed { stderr, .. } if !stderr.trim().is_empty() => stderr.trim().into(),
+            other => other.to_string(),
+        }
+    }
+}
+
 fn quoted(stderr: &str) -> String {
     if stderr.is_empty() { String::new() } else { format!(":\n{stderr}") }
 }

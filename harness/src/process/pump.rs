@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 const MAX_PIPE_BYTES: u64 = 1 << 20;
 
 /// Where a pipe's bytes go.
-pub(super) trait Sink {
+pub(crate) trait Sink {
     fn write(&mut self, bytes: &[u8]);
 
     /// No more will come.

@@ -30,7 +30,7 @@ use self::{
     upstream::{DialError, Dialer, Identity, Pool},
 };
 use crate::{
-    access::{Access, Authority, Credentials, Endpoint},
+    access::{Access, Authority, Credentials, Endpoint, HOST_ALIASES},
     history::{FaultId, Recorder, Replica},
     process::Port,
     scenario::Fault,
@@ -114,7 +114,12 @@ impl Proxy {
         shared.recorder.conceal(&token);
         let site = Site {
             shared: shared.clone(),
-            acceptor: tls::acceptor(&authority.server(&[&bind.to_string(), "localhost"])?)?,
+            acceptor: tls::acceptor(&authority.server(&[
+                &bind.to_string(),
+                "localhost",
+                HOST_ALIASES[0],
+                HOST_ALIASES[1],
+            ])?)?,
             token: token.clone(),
             lending: Pool::new(dialer.clone(), Identity::new(dialer.endpoint(), Some(&credentials))?),
             plain: Pool::new(dialer.clone(), dialer.anonymous().clone()),

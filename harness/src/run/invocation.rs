@@ -16,12 +16,11 @@ use super::{
     Error, Job, Options, folders,
     progress::{OnProgress, Phase, Progress, Reporter},
     runtime::cores,
-    stage::{Provisions, Stage, StepError},
+    stage::{Prepared, Provisions, Stage, StepError},
 };
 use crate::{
-    cluster,
     history::{CheckResult, Event, HISTORY_FILE, Recorder, StoreError, Verdict, seconds},
-    operator::{Builds, OperatorError, Programs},
+    operator::{Builds, Image, OperatorError, Programs},
     process::{available_memory, sweep_scratch},
     report::RunResult,
     scenario::OperatorSource,
@@ -89,7 +88,7 @@ impl Invocation {
 
     /// Begins the history, and starts the cluster. If there is no stage, the history says why.
     pub(super) async fn boot(&self, job: &Job, reporter: &Reporter) -> Result<(Recorder, Option<Stage>), Error> {
-        let programs = self.interrupt.run_until_cancelled(self.prepare(job, reporter)).await;
+        let prepared = self.interrupt.run_until_cancelled(self.prepare(job, reporter)).await;
         if self.booting.available_permits() == 0 {
             reporter.phase(Phase::Warm);
         }
@@ -98,11 +97,11 @@ impl Invocation {
         let boot = async {
             let _booting = booting;
             reporter.phase(Phase::Booting);
-            let Some(programs) = programs else { return std::future::pending().await };
+            let Some(prepared) = prepared else { return std::future::pending().await };
             let (recorder, toolbox, reporter) = (recorder.clone(), self.toolbox.clone(), reporter.clone());
             Stage::boot(
                 job,
-                Provisions { recorder, toolbox, programs: programs?, reporter, cores: self.booting.clone() },
+                Provisions { recorder, toolbox, prepared: prepared?, reporter, cores: self.booting.clone() },
             )
             .await
         };
@@ -117,29 +116,35 @@ impl Invocation {
     }
 
     /// Fetches and builds all that `job` runs.
-    async fn prepare(&self, job: &Job, reporter: &Reporter) -> Result<Programs, StepError> {
+    async fn prepare(&self, job: &Job, reporter: &Reporter) -> Result<Prepared, StepError> {
         reporter.phase(Phase::Preparing);
         let mut programs = Programs::new(&job.plan.folder);
         let tools = async {
             for spec in job.plan.operators.values() {
-                if let OperatorSource::Tool(text) = &spec.source {
-                    let ToolSpec { tool, version } = text.parse()?;
-                    self.toolbox.find(tool, &version).await?;
-                }
+                let ToolSpec { tool, version } = match &spec.source {
+                    OperatorSource::Tool(text) => text.parse()?,
+                    OperatorSource::Helm(_) => Tool::Helm.name().parse()?,
+                    _ => continue,
+                };
+                self.toolbox.find(tool, &version).await?;
             }
             if job.needs_kubectl() {
                 programs.prefer(&self.toolbox.find(Tool::Kubectl, &job.version).await?.path);
             }
             Ok::<_, OperatorError>(())
         };
-        let (cluster, tools) =
-            tokio::join!(cluster::prepare(job.provider, &job.plan.cluster, job.version, &self.toolbox), tools);
-        cluster?;
+        let (cluster, tools) = tokio::join!(job.source.prepare(&job.plan.cluster, job.version, &self.toolbox), tools);
+        let room = cluster?;
         tools?;
         for build in job.plan.operators.values().filter_map(|spec| spec.build.as_ref()) {
             self.builds.run(build, &programs).await?;
         }
-        Ok(programs)
+        for spec in job.plan.operators.values() {
+            if let OperatorSource::Image(reference) = &spec.source {
+                Image::require(reference).await?;
+            }
+        }
+        Ok(Prepared { programs, room })
     }
 
     async fn play(&self, stage: &mut Stage, recorder: &Recorder, reporter: &Reporter) {

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Error, Options, api::secret_values, folders, populate::check_loads, stage::Values};
+use super::{Error, Options, api::secret_values, folders, needs, populate::check_loads, stage::Values};
 use crate::{
+    cluster::Source,
     history::{Header, REDACTED, Side},
-    operator::Programs,
+    operator::{Programs, Shipment},
     scenario::{Action, Loaded, OperatorSource, Plan, Populate, Provider, Scenario, ScenarioError, Vars},
     tools::{ToolSpec, VersionRequest},
 };
@@ -20,6 +21,7 @@ const OLDEST_MINOR: u32 = 20;
 pub struct Job {
     pub plan: Plan,
     pub provider: Provider,
+    pub source: Source,
     pub version: VersionRequest,
     /// Whether a check that fails ends the run.
     pub stops_at_failure: bool,
@@ -48,8 +50,10 @@ impl Job {
             (None, Some(text)) => parse_version(text).map_err(|wrong| Error::setting("--kubernetes", wrong))?,
             (None, None) => VersionRequest::Unspecified,
         };
+        let provider = options.provider.or(plan.cluster.provider).unwrap_or_default();
         let job = Self {
-            provider: options.provider.or(plan.cluster.provider).unwrap_or_default(),
+            provider,
+            source: needs::source(provider, &plan, options)?,
             artifacts: folders::run_folder(out, scenario.name(), side, round),
             plan,
             stops_at_failure: false,
@@ -85,7 +89,11 @@ impl Job {
 
     /// Whether anything in it may call kubectl.
     pub fn needs_kubectl(&self) -> bool {
-        let runs_commands = self.plan.operators.values().any(|spec| matches!(spec.source, OperatorSource::Command(_)));
+        let runs_commands = self
+            .plan
+            .operators
+            .values()
+            .any(|spec| matches!(spec.source, OperatorSource::Command(_) | OperatorSource::Manifests(_)));
         self.open_ended
             || runs_commands
             || self.plan.previews.iter().any(|(_, step)| matches!(step.action, Action::Run { .. }))
@@ -154,8 +162,23 @@ impl Job {
                     text.parse::<ToolSpec>().map_err(|error| wrong("tool", error.to_string()))?;
                 }
                 (OperatorSource::Command(argv), None) => find("command", &argv.0)?,
-                (OperatorSource::Command(_), Some(_)) => {}
-                _ => return Err(self.plan.error(&["operators", name], "only `command` and `tool` can be run")),
+                (OperatorSource::Helm(helm), None) => {
+                    let mut paths = helm.values_files.iter().chain([&helm.chart]);
+                    if let Some(path) = paths.find(|path| !self.plan.folder.join(path).exists()) {
+                        return Err(wrong("helm", format!("there is no {}", path.display())));
+                    }
+                }
+                (OperatorSource::Manifests(sources), None) => {
+                    let loaded = self.plan.objects(sources, spec.deployment.template, &Values::new(PathBuf::new()));
+                    // A kustomization, and a value that only a run knows, are left for the run.
+                    let plain = |loaded| if let Loaded::Object(object) = loaded { Some(object) } else { None };
+                    if let Some(objects) =
+                        loaded.ok().and_then(|all| all.into_iter().map(plain).collect::<Option<Vec<_>>>())
+                    {
+                        Shipment::new(&objects, spec).map_err(|error| wrong("manifests", error.to_string()))?;
+                    }
+                }
+                _ => {}
             }
             spec.build.iter().try_for_each(|build| find("build", &build.0))?;
         }

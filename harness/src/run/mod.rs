@@ -9,6 +9,7 @@ mod folders;
 mod invocation;
 mod job;
 mod library;
+mod needs;
 mod options;
 mod populate;
 pub mod probe;

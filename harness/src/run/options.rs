@@ -19,6 +19,8 @@ pub struct Options {
     pub(crate) after: Vars,
     pub(crate) provider: Option<Provider>,
     pub(crate) kubernetes: Option<String>,
+    pub(crate) kubeconfig: Option<PathBuf>,
+    pub(crate) context: Option<String>,
     pub(crate) parallel: Option<NonZeroUsize>,
     pub(crate) rounds: Option<NonZeroUsize>,
     pub(crate) timeout: Option<Duration>,
@@ -37,7 +39,7 @@ impl std::fmt::Debug for Options {
 
 impl Options {
     /// The options in `KUBEFAULT_PROVIDER`, `KUBEFAULT_KUBERNETES`, `KUBEFAULT_SET`, `KUBEFAULT_PARALLEL`,
-    /// `KUBEFAULT_TIMEOUT`, `KUBEFAULT_KEEP` and `KUBEFAULT_OUT`.
+    /// `KUBEFAULT_TIMEOUT`, `KUBEFAULT_KEEP`, `KUBEFAULT_OUT`, `KUBEFAULT_KUBECONFIG` and `KUBEFAULT_CONTEXT`.
     pub fn from_env() -> Result<Self, Error> {
         let wrong = |problem| Error::setting("KUBEFAULT_SET", problem);
         let words = setting::<String>("KUBEFAULT_SET")?.map_or(Some(Vec::new()), |text| shlex::split(&text));
@@ -46,6 +48,8 @@ impl Options {
             vars: words.iter().map(|word| parse_assignment(word)).collect::<Result<_, _>>().map_err(wrong)?,
             provider: setting("KUBEFAULT_PROVIDER")?,
             kubernetes: setting("KUBEFAULT_KUBERNETES")?,
+            kubeconfig: setting("KUBEFAULT_KUBECONFIG")?,
+            context: setting("KUBEFAULT_CONTEXT")?,
             parallel: setting("KUBEFAULT_PARALLEL")?,
             timeout: setting("KUBEFAULT_TIMEOUT")?.map(|Span(timeout)| timeout),
             keep: setting::<String>("KUBEFAULT_KEEP")?.is_some_and(|text| !["0", "false", "no"].contains(&&*text)),
@@ -85,6 +89,18 @@ impl Options {
     #[must_use]
     pub fn kubernetes(self, version: impl Into<String>) -> Self {
         Self { kubernetes: Some(version.into()), ..self }
+    }
+
+    /// The kubeconfig of the `existing` provider's cluster.
+    #[must_use]
+    pub fn kubeconfig(self, file: impl Into<PathBuf>) -> Self {
+        Self { kubeconfig: Some(file.into()), ..self }
+    }
+
+    /// The context of the `existing` provider's cluster. Without [`Self::kubeconfig`], it is found as kubectl finds it.
+    #[must_use]
+    pub fn context(self, name: impl Into<String>) -> Self {
+        Self { context: Some(name.into()), ..self }
     }
 
     /// How many times a verification runs each side.

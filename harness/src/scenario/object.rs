@@ -90,6 +90,17 @@ impl fmt::Debug for Object {
     }
 }
 
+/// The list under `key`, which is made if there is none. `object` must be a mapping or null.
+pub fn items_mut<'a>(object: &'a mut Value, key: &str) -> &'a mut Vec<Value> {
+    match &mut object[key] {
+        Value::Array(items) => items,
+        other => {
+            *other = Value::Array(Vec::new());
+            other.as_array_mut().unwrap_or_else(|| unreachable!("it was just made a list"))
+        }
+    }
+}
+
 /// The path of a file, a folder or a kustomization; or an object.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(untagged, try_from = "Value")]

@@ -26,6 +26,16 @@ pub struct OperatorSpec {
     pub replicas: u16,
     pub restart: RestartPolicy,
     pub service_account: Option<NamespacedName>,
+    pub deployment: Deployment,
+}
+
+/// How manifests or a chart become Pods.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Deployment {
+    /// `NAME` or `NAME/CONTAINER`.
+    pub workload: Option<String>,
+    pub images: IndexMap<String, String>,
+    pub template: bool,
 }
 
 /// What to run.
@@ -40,15 +50,27 @@ pub enum OperatorSource {
     Helm(Helm),
 }
 
+impl OperatorSource {
+    /// Whether it takes a kubelet.
+    pub fn runs_in_pods(&self) -> bool {
+        matches!(self, Self::Manifests(_) | Self::Helm(_))
+    }
+}
+
 /// A Helm chart.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Helm {
     /// The chart's folder or archive.
     pub chart: PathBuf,
     /// Values that override the chart's own.
     #[serde(default)]
     pub values: Map<String, Value>,
+    /// Files of values. Later ones win, and `values` wins over all.
+    #[serde(default)]
+    pub values_files: Vec<PathBuf>,
+    /// The release's namespace, which is made if need be. The default is `$(namespace)`.
+    pub namespace: Option<String>,
 }
 
 /// What happens when an operator exits by itself.
@@ -89,6 +111,12 @@ struct WrittenOperator {
     restart: RestartPolicy,
     /// Runs it with this ServiceAccount's RBAC. The default is an admin identity of its own.
     service_account: Option<NamespacedName>,
+    /// Of `manifests` or `helm`: the operator's Deployment, as `NAME` or `NAME/CONTAINER`, if there are several.
+    workload: Option<String>,
+    /// Of `manifests` or `helm`: images to run instead of those shipped, by the shipped name with or without its tag.
+    images: IndexMap<String, String>,
+    /// Of `manifests`: substitutes `$(name)` in the files.
+    template: bool,
 }
 
 impl TryFrom<WrittenOperator> for OperatorSpec {
@@ -117,7 +145,14 @@ impl TryFrom<WrittenOperator> for OperatorSpec {
                 ("helm", written.helm.map(OperatorSource::Helm)),
             ],
         )?;
-        let WrittenOperator { args, env, build, restart, service_account, .. } = written;
-        Ok(Self { source, args, env, build, replicas, restart, service_account })
+        let WrittenOperator { args, env, build, restart, service_account, workload, images, template, .. } = written;
+        let deployment = Deployment { workload, images, template };
+        if source.runs_in_pods() && service_account.is_some() {
+            return Err("its Pods run under the ServiceAccount that they name; leave out `serviceAccount`".into());
+        }
+        if !source.runs_in_pods() && deployment != Deployment::default() {
+            return Err("`workload`, `images` and `template` go with `manifests` or `helm`".into());
+        }
+        Ok(Self { source, args, env, build, replicas, restart, service_account, deployment })
     }
 }

@@ -113,7 +113,9 @@ impl<'a> Validator<'a> {
         let operator = self.plan.decode_operator(name, &values)?;
         // A `build` may be what writes the manifests.
         if let (OperatorSource::Manifests(sources), None) = (&operator.source, &operator.build) {
-            self.plan.objects(sources, false, &values).map_err(|error| wrong(error.to_string()))?;
+            self.plan
+                .objects(sources, operator.deployment.template, &values)
+                .map_err(|error| wrong(error.to_string()))?;
         }
         self.plan.operators.insert(name.into(), operator);
         Ok(())

@@ -69,6 +69,11 @@ pub fn manifests(text: &str, file: &Path) -> Result<Vec<(Option<u32>, Value)>, S
     Ok(parse(text, Some(file))?.into_iter().map(|node| (line_of(&node), converter.convert(node, true))).collect())
 }
 
+/// The documents of a text in Kubernetes' style that need not be objects, such as a kind config.
+pub fn parse_values(text: &str, file: &Path) -> Result<Vec<Value>, ScenarioError> {
+    Ok(manifests(text, file)?.into_iter().map(|(_, value)| value).collect())
+}
+
 /// Parses on a thread of its own: unoptimised, the parser needs more stack for the deepest document than a thread has.
 fn parse(text: &str, file: Option<&Path>) -> Result<Vec<Spanned<Node>>, ScenarioError> {
     std::thread::scope(|scope| {

@@ -72,7 +72,7 @@ impl Tool {
         !matches!(self, Self::Etcd | Self::Kind | Self::Helm)
     }
 
-    pub(super) fn or_default(self, request: VersionRequest) -> VersionRequest {
+    pub(crate) fn or_default(self, request: VersionRequest) -> VersionRequest {
         if request == VersionRequest::Unspecified && self.is_kubernetes() { DEFAULT_KUBERNETES } else { request }
     }
 }

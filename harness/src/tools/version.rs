@@ -59,7 +59,8 @@ pub enum VersionRequest {
 }
 
 impl VersionRequest {
-    pub(super) fn accepts(self, version: Version) -> bool {
+    /// Whether `version` will do.
+    pub(crate) fn accepts(self, version: Version) -> bool {
         match self {
             Self::Unspecified => true,
             Self::Series(major, minor) => (major, minor) == (version.major, version.minor),

@@ -5,8 +5,11 @@
 mod audit;
 mod bad_input;
 mod browser;
+mod conformance;
 mod docs;
 mod endings;
+mod engine;
+mod existing;
 mod getting_started;
 mod inconclusive;
 mod local;

@@ -9,14 +9,17 @@ use std::{
     io::{self, Write},
     path::{Path, PathBuf},
     sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
 
 use super::{Engine, EngineError};
-use crate::process::CommandError;
+use crate::{cluster::block_on, process::CommandError};
 
 const FOLDER: &str = "containers-1";
+/// An engine goes on making a container after its client has died, and lists it only when that is done.
+const MAY_STILL_APPEAR: Duration = Duration::from_secs(300);
 const KIND_LABEL: &str = "io.x-k8s.kind.cluster";
 const OPERATOR_LABEL: &str = "kubefault.run";
 
@@ -99,9 +102,9 @@ impl Claim {
         if self.settled.load(Ordering::Relaxed) {
             return Ok(());
         }
-        let removed = self.note.remove(&self.path).await;
+        let removed = self.note.remove().await;
         self.settled.store(true, Ordering::Relaxed);
-        removed.map(drop)
+        removed.map(|_| discard(&self.path))
     }
 }
 
@@ -110,12 +113,7 @@ impl Drop for Claim {
         if *self.settled.get_mut() {
             return;
         }
-        // This thread may belong to a runtime, which cannot be entered twice.
-        let release = || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
-            runtime.map(|runtime| runtime.block_on(self.release()))
-        };
-        std::thread::scope(|scope| drop(std::thread::Builder::new().spawn_scoped(scope, release)));
+        block_on(|| self.release());
     }
 }
 
@@ -127,16 +125,19 @@ impl Note {
     }
 
     /// Does what `kind delete cluster` does, with no need of kind.
-    async fn remove(&self, path: &Path) -> Result<Vec<String>, CommandError> {
+    async fn remove(&self) -> Result<Vec<String>, CommandError> {
         let containers = self.containers().await?;
         if !containers.is_empty() {
             let command = ["rm", "--force", "--volumes"].into_iter();
             self.engine.run(command.chain(containers.iter().map(String::as_str))).await?;
         }
-        for file in [kept_mark(path), path.into()] {
-            let _ = fs::remove_file(file);
-        }
         Ok(containers)
+    }
+}
+
+fn discard(note: &Path) {
+    for file in [kept_mark(note), note.into()] {
+        let _ = fs::remove_file(file);
     }
 }
 
@@ -164,8 +165,14 @@ pub async fn sweep_containers(cache: &Path, include_kept: bool) -> Swept {
         }
         match Engine::ask(note.engine.program).await {
             Ok(engine) if engine != note.engine => {}
-            Ok(_) => match note.remove(&path).await {
-                Ok(containers) => swept.removed.extend(containers),
+            Ok(_) => match note.remove().await {
+                Ok(containers) => {
+                    let age = path.metadata().and_then(|file| file.modified()).ok().and_then(|at| at.elapsed().ok());
+                    if !containers.is_empty() || age.is_none_or(|age| age > MAY_STILL_APPEAR) {
+                        discard(&path);
+                    }
+                    swept.removed.extend(containers);
+                }
                 Err(error) => swept.failures.push(error.into()),
             },
             Err(error) => {

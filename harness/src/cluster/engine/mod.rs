@@ -6,9 +6,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use claim::{Claim, Swept, sweep_containers};
+pub use claim::{Claim, sweep_containers};
 
-use crate::process::{Command, CommandError, SpawnError, output};
+use crate::{
+    access::HOST_ALIASES,
+    process::{Command, CommandError, SpawnError, output},
+};
 
 /// kind's own setting.
 pub const CHOICE: &str = "KIND_EXPERIMENTAL_PROVIDER";
@@ -106,11 +109,16 @@ impl Engine {
         self.program.name()
     }
 
+    /// Whether this is the engine that answers with `id` on Docker's API. Podman gives a new one each time.
+    pub fn may_have_id(&self, id: &str) -> bool {
+        self.program == Program::Podman || self.identity == id
+    }
+
     /// The name by which containers reach this machine when the engine runs in a virtual one.
     pub fn host_alias(&self) -> &'static str {
         match self.program {
-            Program::Docker => "host.docker.internal",
-            Program::Podman => "host.containers.internal",
+            Program::Docker => HOST_ALIASES[0],
+            Program::Podman => HOST_ALIASES[1],
         }
     }
 
@@ -127,7 +135,8 @@ impl Engine {
     /// The image's id, if it is on this machine.
     pub async fn image_id(&self, image: &str) -> Option<String> {
         let id = self.run(["image", "inspect", "--format", "{{.Id}}", "--", image]).await.ok()?;
-        Some(id.trim().into())
+        // Podman leaves out the algorithm.
+        Some(format!("sha256:{}", id.trim().trim_start_matches("sha256:")))
     }
 
     /// The image's id, after pulling it if it is not on this machine.
@@ -144,10 +153,6 @@ impl Engine {
 
 /// The program's own last word on a failure.
 fn reason(error: &CommandError) -> String {
-    match error {
-        CommandError::Failed { stderr, .. } if !stderr.trim().is_empty() => {
-            stderr.trim().lines().last().unwrap_or_default().trim_start_matches("Error response from daemon: ").into()
-        }
-        other => other.to_string(),
-    }
+    let complaint = error.complaint();
+    complaint.lines().last().unwrap_or_default().trim_start_matches("Error response from daemon: ").into()
 }

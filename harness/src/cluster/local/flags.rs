@@ -12,15 +12,6 @@ use crate::{
 /// The most that a local etcd stores, in bytes.
 pub const ETCD_QUOTA: u64 = 2 << 30;
 
-/// Metadata only, so that no Secret's data is in the log.
-pub const AUDIT_POLICY: &str = "\
-apiVersion: audit.k8s.io/v1
-kind: Policy
-rules:
-  - {level: None, users: ['system:apiserver']}
-  - {level: Metadata}
-";
-
 /// The ports stay reserved while a component is down, so that it comes back at the same address.
 pub struct Ports {
     pub etcd: Port,
@@ -121,12 +112,7 @@ impl Layout<'_> {
             ("audit-policy-file", "audit-policy.yaml"),
         ];
         let mut flags = self.flags(&plain, &files);
-        // Without these, an open watch holds up SIGTERM for a minute.
-        match version.minor {
-            29.. => flags.push("--shutdown-watch-termination-grace-period=2s".into()),
-            23.. => flags.push("--shutdown-send-retry-after".into()),
-            _ => {}
-        }
+        flags.extend(crate::cluster::prompt_shutdown(version));
         overridden(flags, self.apiserver_args)
     }
 

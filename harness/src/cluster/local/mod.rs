@@ -15,7 +15,10 @@ use self::{
     flags::{Layout, Ports},
     pki::Pki,
 };
-use super::{Cluster, ClusterError, Order, ready};
+use super::{
+    Cluster, ClusterError, Order,
+    ready::{self, START_PATIENCE},
+};
 use crate::{
     access::{Access, Credentials},
     history::{Change, Event, Software},
@@ -23,9 +26,6 @@ use crate::{
     scenario::{ClusterSpec, Component, NamespacedName},
     tools::{Binary, Tool, Toolbox, VersionRequest},
 };
-
-/// Far more than a start takes, even on a machine that is busy with other clusters.
-const START_PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct LocalCluster {
     /// First, so that the processes end before their ports and folder are given up.
@@ -63,7 +63,7 @@ impl LocalCluster {
     pub async fn create(order: Order) -> Result<Self, ClusterError> {
         let pki = Pki::generate(&order.scratch)?;
         let ports = Ports { etcd: Port::reserve()?, etcd_peer: Port::reserve()?, apiserver: Port::reserve()? };
-        order.scratch.write_private("audit-policy.yaml", flags::AUDIT_POLICY)?;
+        order.scratch.write_private("audit-policy.yaml", super::AUDIT_POLICY)?;
         let apiserver_args = &order.spec.apiserver_args.0;
         let layout = Layout { pki: &pki, ports: &ports, artifacts: &order.artifacts, apiserver_args };
         let mut parts = BTreeMap::new();
@@ -90,7 +90,7 @@ impl LocalCluster {
     async fn until_serving(&self, component: Component) -> Result<(), ClusterError> {
         let (access, paths): (_, &[&str]) = match component {
             Component::Etcd => (self.pki.etcd(self.ports.etcd.number())?, &["/health"]),
-            Component::Apiserver => (self.admin.clone(), &["/readyz", "/api/v1/namespaces/default"]),
+            Component::Apiserver => (self.admin.clone(), &ready::APISERVER),
             Component::ControllerManager | Component::Scheduler => return Ok(()),
         };
         let (Part { supervised, command }, client) = (self.part(component)?, access.client().await?);
@@ -129,43 +129,13 @@ impl Cluster for LocalCluster {
                 self.order.scratch.write_private(flags::kubeconfig_of(component), access.kubeconfig())?;
             }
             let (command, log) = (command.clone(), self.order.artifacts.join(format!("logs/{component}.log")));
-            supervised.start(Box::new(move || Process::spawn_logged(&command, &log))).await?;
+            supervised.start(move || Process::spawn_logged(&command, &log)).await?;
             self.until_serving(component).await
         })
     }
 
-    fn stop(&self, component: Component, ending: Ending) -> BoxFuture<'_, Result<(), ClusterError>> {
-        Box::pin(async move {
-            let ran = self.part(component)?.supervised.stop(ending).await;
-            ran.then_some(()).ok_or(ClusterError::NotRunning(component))
-        })
-    }
-
-    fn crash(&self, component: Component) -> BoxFuture<'_, ()> {
-        Box::pin(async move {
-            if let Ok(part) = self.part(component) {
-                part.supervised.crash().await;
-            }
-        })
-    }
-
-    fn set_paused(&self, component: Component, paused: bool) -> BoxFuture<'_, Result<(), ClusterError>> {
-        Box::pin(async move {
-            let runs = self.part(component)?.supervised.set_paused(paused).await;
-            runs.then_some(()).ok_or(ClusterError::NotRunning(component))
-        })
-    }
-
-    fn failure(&self, component: Component) -> BoxFuture<'_, ClusterError> {
-        Box::pin(async move {
-            let Ok(Part { supervised, command }) = self.part(component) else { return std::future::pending().await };
-            let exit = supervised.exited().await;
-            ClusterError::Exited { component, exit, command: command.to_string(), log: supervised.tail() }
-        })
-    }
-
-    fn sample(&self) {
-        self.parts.values().for_each(|part| part.supervised.sample());
+    fn supervised(&self, component: Component) -> Option<(&Supervised, String)> {
+        self.parts.get(&component).map(|part| (&part.supervised, part.command.to_string()))
     }
 
     fn keep(&self) -> BoxFuture<'_, Result<PathBuf, ClusterError>> {
@@ -185,8 +155,8 @@ impl Cluster for LocalCluster {
         })
     }
 
-    fn close(&self, _run_passed: bool) -> BoxFuture<'_, ()> {
+    fn close(&self, _run_passed: bool) -> BoxFuture<'_, Result<(), ClusterError>> {
         // The logs are already in place, and dropping ends the processes.
-        async {}.boxed()
+        async { Ok(()) }.boxed()
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::{
     access::{Access, AccessError, Authority, CertifiedKey, Credentials, Endpoint},
-    cluster::ClusterError,
+    cluster::{ClusterError, subject_of},
     process::Scratch,
     scenario::NamespacedName,
 };
@@ -47,13 +47,9 @@ impl Pki {
 
     /// The apiserver reads names and groups from a certificate, so a ServiceAccount needs no token that could expire.
     pub fn identity(&self, client: &str, account: Option<&NamespacedName>) -> Result<Credentials, AccessError> {
-        Ok(Credentials::Certificate(match account {
-            None => self.cluster.client(&format!("kubefault:{client}"), &["system:masters"])?,
-            Some(NamespacedName { namespace, name }) => self.cluster.client(
-                &format!("system:serviceaccount:{namespace}:{name}"),
-                &["system:serviceaccounts", &format!("system:serviceaccounts:{namespace}")],
-            )?,
-        }))
+        let (user, groups) = subject_of(client, account);
+        let groups: Vec<&str> = groups.iter().map(String::as_str).collect();
+        Ok(Credentials::Certificate(self.cluster.client(&user, &groups)?))
     }
 
     /// The harness's way to the apiserver.

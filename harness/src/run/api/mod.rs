@@ -19,6 +19,7 @@ pub use self::{
 };
 use crate::{
     access::{Access, AccessError},
+    cluster::{ExistingError, Permit, Steward},
     history::{Recorder, seconds},
 };
 
@@ -35,6 +36,7 @@ pub struct Api {
     client: kube::Client,
     recorder: Recorder,
     namespace: String,
+    steward: Option<Arc<Steward>>,
     /// By `apiVersion`.
     resources: Arc<Mutex<HashMap<String, Vec<Resource>>>>,
 }
@@ -54,6 +56,8 @@ pub enum ApiError {
     NotEstablished(String),
     #[error("the request cannot be made: {0}")]
     Malformed(#[from] http::Error),
+    #[error(transparent)]
+    Existing(#[from] ExistingError),
 }
 
 impl ApiError {
@@ -76,13 +80,19 @@ impl From<kube::Error> for ApiError {
 }
 
 impl Api {
-    pub async fn new(admin: &Access, recorder: Recorder) -> Result<Self, AccessError> {
+    pub async fn new(admin: &Access, steward: Option<Arc<Steward>>, recorder: Recorder) -> Result<Self, AccessError> {
         Ok(Self {
             client: admin.client().await?,
             recorder,
+            steward,
             namespace: admin.namespace.clone(),
             resources: Arc::default(),
         })
+    }
+
+    /// The same, with another namespace for objects that name none.
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self { namespace: namespace.into(), ..self.clone() }
     }
 
     pub fn client(&self) -> &kube::Client {
@@ -102,6 +112,13 @@ impl Api {
         content_type: &str,
         body: Vec<u8>,
     ) -> Result<Value, ApiError> {
+        let body = match self.steward.as_ref().filter(|_| method != Method::GET) {
+            None => body,
+            Some(steward) => match steward.vet(&method, path, content_type, body).await? {
+                Permit::Send(body) => body,
+                Permit::Needless(stored) => return Ok(stored),
+            },
+        };
         let deadline = Instant::now() + REQUEST_PATIENCE;
         loop {
             let request = http::Request::builder().method(&method).uri(path);

@@ -43,7 +43,7 @@ impl Stage {
     /// Starts the controller-manager and the scheduler, where the scenario has them.
     pub(super) async fn start_controllers(&mut self) -> Result<(), StepError> {
         for component in [Component::Scheduler, Component::ControllerManager] {
-            if self.plan.cluster.runs(component) {
+            if self.plan.cluster.runs(component) && self.around.cluster.supervised(component).is_some() {
                 self.start_component(component).await?;
             }
         }

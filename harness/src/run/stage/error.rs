@@ -44,6 +44,8 @@ pub enum StepError {
     SeveralLeaders(String),
     #[error("{0} did not get to work; see logs/{0}.log")]
     Idle(crate::scenario::Component),
+    #[error("{0} did not get to work.{1}")]
+    NoWork(crate::history::Replica, String),
     #[error("the step `{0}` has not been taken")]
     NotTaken(String),
     /// A `wait` timed out, and saw this.

@@ -1,6 +1,7 @@
 //! A live run: its cluster, proxy and operators, and the steps that act on them.
 
 mod components;
+mod deploy;
 mod error;
 mod follower;
 mod guests;
@@ -29,9 +30,9 @@ use self::{
 pub use self::{error::StepError, values::Values};
 use super::{Job, api::Api, populate::Populator, progress::Reporter};
 use crate::{
-    cluster::{self, Order},
+    cluster::{Order, Room},
     history::{CheckResult, Event, FaultId, Recorder, Replica},
-    operator::{OperatorReplica, Programs, Surroundings},
+    operator::{Deployed, OperatorReplica, Programs, Surroundings},
     process::{Command, Scratch},
     proxy::{Listener, Proxy},
     scenario::{Argv, Component, Plan, Template},
@@ -45,6 +46,8 @@ pub struct Stage {
     replicas: BTreeMap<Replica, OperatorReplica>,
     /// The listeners of a session's own clients.
     guests: Vec<Listener>,
+    /// The operators whose manifests have been applied.
+    deployed: HashMap<String, Arc<Deployed>>,
     /// The replica that `NAME/leader` last meant.
     last_leaders: HashMap<String, Replica>,
     /// What the checks of the open `repeat`s and of the top level need watched.
@@ -63,6 +66,8 @@ pub struct Stage {
     populator: Populator,
     stops_at_failure: bool,
     reporter: Reporter,
+    /// Last, so that the next run begins when this one's cluster is gone.
+    _room: Room,
 }
 
 struct Injected {
@@ -71,11 +76,17 @@ struct Injected {
     line: Option<u32>,
 }
 
+/// What is ready before a boot.
+pub struct Prepared {
+    pub programs: Programs,
+    pub room: Room,
+}
+
 /// What a boot needs beside the job.
 pub struct Provisions {
     pub recorder: Recorder,
     pub toolbox: Toolbox,
-    pub programs: Programs,
+    pub prepared: Prepared,
     pub reporter: Reporter,
     /// A permit for each core, which a bulk load waits for.
     pub cores: Arc<Semaphore>,
@@ -84,28 +95,30 @@ pub struct Provisions {
 impl Stage {
     /// Starts the cluster and the proxy.
     pub async fn boot(job: &Job, provisions: Provisions) -> Result<Self, StepError> {
-        let Provisions { recorder, toolbox, programs, reporter, cores } = provisions;
+        let Provisions { recorder, toolbox, prepared: Prepared { programs, room }, reporter, cores } = provisions;
         let scratch = Arc::new(Scratch::create()?);
         let mut values = Values::new(scratch.path().join(ADMIN_KUBECONFIG));
         let order = Order {
-            provider: job.provider,
             spec: job.plan.decode_cluster(&values)?,
             version: job.version,
+            runs_pods: job.plan.operators.values().any(|spec| spec.source.runs_in_pods()),
             toolbox: toolbox.clone(),
             recorder: recorder.clone(),
             scratch: scratch.clone(),
             artifacts: job.artifacts.clone(),
         };
-        let cluster = cluster::create(order).await?;
+        let cluster = job.source.create(order).await?;
         let (admin, (host, hostname)) = (cluster.admin(), cluster.host());
         scratch.write_private(ADMIN_KUBECONFIG, admin.kubeconfig())?;
         (values.namespace, values.host, values.hostname) = (admin.namespace.clone(), host.to_string(), hostname.into());
-        let api = Api::new(admin, recorder.clone()).await?;
+        let api = Api::new(admin, cluster.steward(), recorder.clone()).await?;
         let proxy = Proxy::new(admin.clone(), recorder.clone())?;
         let logs = job.artifacts.join("logs");
         let mut stage = Self {
             replicas: BTreeMap::new(),
             guests: Vec::new(),
+            deployed: HashMap::new(),
+            _room: room,
             last_leaders: HashMap::new(),
             watching: Vec::new(),
             observer: Observer::new(api.clone(), recorder.clone()),
@@ -184,14 +197,17 @@ impl Stage {
 
     /// Ends the run. With `keep` the cluster stays, and the path of its kubeconfig is returned.
     pub async fn close(mut self, keep: bool, passed: bool) -> Result<Option<PathBuf>, StepError> {
-        self.replicas.clear();
+        let replicas = std::mem::take(&mut self.replicas);
+        let _ = tokio::task::spawn_blocking(move || drop(replicas)).await;
         self.guests.clear();
         self.watching.clear();
         let cluster = self.around.cluster.clone();
         let kept = if keep { Some(cluster.keep().await) } else { None };
-        cluster.close(passed).await;
+        if let Err(error) = cluster.close(passed).await {
+            self.conclude(CheckResult::inconclusive("clean-up", error.to_string()));
+        }
         // Killing and removing block, and other runs share the runtime.
-        let _ = tokio::task::spawn_blocking(move || drop((self, cluster))).await;
+        let _ = tokio::task::spawn_blocking(move || drop((cluster, self))).await;
         Ok(kept.transpose()?)
     }
 

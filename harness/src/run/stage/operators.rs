@@ -24,6 +24,9 @@ impl Stage {
         target: &Target,
     ) -> Result<Option<Time>, StepError> {
         let chosen = self.choose(control, target)?;
+        if matches!(control, Control::Start | Control::Restart) {
+            self.deploy(&target.name).await?;
+        }
         let members: Vec<&OperatorReplica> = chosen.iter().filter_map(|replica| self.replicas.get(replica)).collect();
         let act = async |member: &OperatorReplica| match control {
             Control::Start => true,
@@ -85,10 +88,16 @@ impl Stage {
 
     async fn start_replica(&self, replica: &Replica) -> Result<Time, StepError> {
         let member = &self.replicas[replica];
-        let scope = Scope::Replica { values: &self.values, index: replica.index, kubeconfig: &member.kubeconfig() };
+        let kubeconfig = &member.kubeconfig(&self.plan.operators[&*replica.name].source);
+        let scope = Scope::Replica { values: &self.values, index: replica.index, kubeconfig };
         let spec = self.plan.decode_operator(&replica.name, &scope)?;
         self.require_account(spec.service_account.as_ref()).await?;
-        Ok(member.start(&spec).await?)
+        let (deployed, ran) = (self.deployed.get(&*replica.name), member.supervised().is_running());
+        let began = member.start(&spec, deployed.cloned()).await?;
+        if deployed.is_some() && !ran {
+            self.until_pod_works(replica, began).await?;
+        }
+        Ok(began)
     }
 
     /// Credentials would work without it, with no rights, and a typo would look like a bug in the operator.
@@ -110,7 +119,8 @@ impl Stage {
             let words = if tail.is_empty() { String::new() } else { format!(" The end of its log:\n{tail}") };
             Some(format!("\n{replica} exited by itself at {} ({status}).{words}", last.at))
         };
-        self.replicas.iter().filter_map(obituary).collect()
+        let refusals = self.replicas.keys().map(|replica| self.refusals(replica, Time::ZERO));
+        refusals.chain(self.replicas.iter().filter_map(obituary)).collect()
     }
 
     /// Records what every process uses now.

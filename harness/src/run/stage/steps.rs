@@ -170,7 +170,7 @@ impl Stage {
         Ok(output(&self.command(argv)?, None, timeout).await?)
     }
 
-    async fn objects(&self, sources: &[ObjectSource], template: bool) -> Result<Vec<Object>, StepError> {
+    pub(super) async fn objects(&self, sources: &[ObjectSource], template: bool) -> Result<Vec<Object>, StepError> {
         let mut objects = Vec::new();
         for loaded in self.plan.objects(sources, template, &self.values)? {
             match loaded {

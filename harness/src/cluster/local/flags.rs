@@ -39,7 +39,7 @@ impl Layout<'_> {
         let inherited = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         command.env_remove.extend(inherited.filter(|name| name.starts_with("ETCD_")));
         command.args(match component {
-            Component::Etcd => self.etcd(),
+            Component::Etcd => self.etcd(binary.version),
             Component::Apiserver => self.apiserver(binary.version),
             Component::ControllerManager | Component::Scheduler => self.controller(component, binary.version),
         })
@@ -50,7 +50,7 @@ impl Layout<'_> {
         plain.iter().map(|flag| format!("--{flag}")).chain(files).collect()
     }
 
-    fn etcd(&self) -> Vec<String> {
+    fn etcd(&self, version: Version) -> Vec<String> {
         let (client, peer) = (url(&self.ports.etcd), url(&self.ports.etcd_peer));
         let plain = [
             &format!("listen-client-urls={client}"),
@@ -75,7 +75,13 @@ impl Layout<'_> {
             ("peer-key-file", "etcd.key"),
             ("peer-trusted-ca-file", "etcd-ca.crt"),
         ];
-        self.flags(&plain, &files)
+        let mut flags = self.flags(&plain, &files);
+        // The apiserver cannot ask these for their progress. Unless they tell it within 3 s, it fails a watch that
+        // names no resourceVersion.
+        if ((3, 4, 13)..(3, 5, 13)).contains(&(version.major, version.minor, version.patch)) {
+            flags.push("--experimental-watch-progress-notify-interval=500ms".into());
+        }
+        flags
     }
 
     fn apiserver(&self, version: Version) -> Vec<String> {

@@ -10,10 +10,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{
-    Site, exchange,
-    link::{Flushing, Link},
-};
+use super::{Site, exchange, link::Link, socket::Socket};
 use crate::proxy::tls;
 
 /// An error such as too many open files does not go away at once.
@@ -44,15 +41,15 @@ async fn converse(stream: TcpStream, site: Arc<Site>, mut link: Link) -> Option<
     stream.set_nodelay(true).ok()?;
     let stream = site.acceptor.accept(stream).await.ok()?;
     link.http2 = stream.get_ref().1.alpn_protocol() == Some(tls::HTTP2);
+    let stream = TokioIo::new(Socket { stream, link: link.clone() });
     let service = service_fn(|request| Box::pin(exchange::answer(site.clone(), link.clone(), request)));
     if link.http2 {
         let mut server = http2::Builder::new(link.clone());
         server.max_concurrent_streams(None).max_header_list_size(tls::LARGEST_HEADERS);
         // A client that stops all its informers resets many streams at once, which hyper would take for an attack.
         server.max_pending_accept_reset_streams(usize::from(u16::MAX));
-        server.serve_connection(TokioIo::new(stream), service).await.ok()
+        server.serve_connection(stream, service).await.ok()
     } else {
-        let stream = TokioIo::new(Flushing { stream, flushed: link.flushed.clone() });
         http1::Builder::new().serve_connection(stream, service).with_upgrades().await.ok()
     }
 }

@@ -6,6 +6,7 @@ mod exchange;
 mod link;
 mod relay;
 mod site;
+mod socket;
 mod watch;
 
 pub use connection::accept;

@@ -1,5 +1,9 @@
 //! End-to-end tests for Kubernetes operators.
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct RustGuide;
+
 mod access;
 #[cfg(feature = "cli")]
 mod audit;

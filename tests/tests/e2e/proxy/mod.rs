@@ -1,0 +1,10 @@
+//! The proxy and its faults, as real clients see them. Each test takes one cluster through many cases.
+
+mod control_plane;
+mod kube_faults;
+mod kubectl;
+mod kubectl_faults;
+mod lists;
+mod passing;
+pub mod rig;
+mod writes;

@@ -5,7 +5,7 @@ use std::{fmt, io, path::PathBuf};
 use crate::scenario::ScenarioError;
 
 /// Why scenarios were not run at all, or a session cannot go on. What goes wrong during a whole run is in its result.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A scenario, or something that it names, cannot be used.
@@ -41,6 +41,13 @@ pub enum Error {
     /// The harness's threads cannot be started.
     #[error("cannot start threads: {0}")]
     Threads(String),
+}
+
+/// A test prints this form when it unwraps an error or returns one, and a message may hold the lines of a log.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 impl Error {

@@ -2,7 +2,7 @@
 
 use std::{
     fmt,
-    path::{Path, PathBuf},
+    path::Path,
     sync::{Arc, Weak},
 };
 
@@ -212,7 +212,7 @@ impl Session {
 /// The last entry among the checks is the reason.
 fn stopped(recorder: &Recorder, artifacts: &Path) -> Error {
     let reason = recorder.read(|history| history.checks.last().map(|check| check.message.clone()));
-    Error::Stopped { reason: reason.unwrap_or_default(), artifacts: PathBuf::from(artifacts) }
+    Error::Stopped { reason: reason.unwrap_or_default(), artifacts: artifacts.into() }
 }
 
 impl Drop for Session {

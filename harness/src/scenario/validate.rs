@@ -319,7 +319,8 @@ fn client_name(name: &str) -> Result<(), Mistake> {
 fn watched(step: &StepSpec, taken: &[(Template, StepSpec)]) -> Result<(), Mistake> {
     let (Action::Wait(_, window) | Action::Expect(_, window)) = &step.action else { return Ok(()) };
     let (Opens::Since(name) | Opens::After(name)) = &window.opens else { return Ok(()) };
-    let of_objects = |check: &&Check| matches!(check, Check::Object(_) | Check::Absent(_) | Check::Quota(_));
+    let of_objects =
+        |check: &&Check| matches!(check, Check::Object(_) | Check::Absent(_) | Check::Count(_) | Check::Quota(_));
     match step.action.checks().into_iter().find(of_objects) {
         Some(check) if taken.iter().any(|(_, step)| step.name.as_ref() == Some(name)) => Err(Mistake::new(format!(
             "`{}` cannot look back to `{name}`, when nothing watched the object; take both steps in one call of `steps`",

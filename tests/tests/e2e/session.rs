@@ -150,7 +150,18 @@ fn a_test_that_forgets_to_finish_cannot_pass_with_a_failed_check() {
 async fn a_cluster_that_does_not_start_is_an_error_with_its_log() {
     let sandbox = Sandbox::new();
     let scenario = Scenario::builder("s").cluster(Cluster::new().apiserver_args(["--no-such-flag"])).build().unwrap();
-    let error = Session::start(&scenario, &Options::default().out(sandbox.path("out"))).await.unwrap_err();
+    let options = Options::default().out(sandbox.path("out"));
+    let result = scenario.run(&options).await.unwrap();
+    assert!(result.verdict == Verdict::Inconclusive && result.to_string().contains("unknown flag"), "{result}");
+
+    // A session can move between threads.
+    let spawned = tokio::spawn(async move {
+        let mut session = Session::start(&scenario, &options).await?;
+        session.client_for("own").await?;
+        session.inject(Fault::hang()).await?.clear().await;
+        Ok::<_, Error>(session.finish().await)
+    });
+    let error = spawned.await.unwrap().unwrap_err();
     assert!(matches!(error, Error::Stopped { .. }) && error.to_string().contains("unknown flag"), "{error}");
     assert_eq!(sandbox.events("s", "end").len(), 1);
 }

@@ -59,8 +59,8 @@ impl Check {
     }
 
     /// Exactly `equals` objects have these fields.
-    pub fn count(partial: impl Serialize, equals: u64) -> Self {
-        Self(Draft::of("count", Draft::of("object", partial).set("equals", equals)))
+    pub fn count(partial: impl Serialize, equals: impl OrText<u64>) -> Self {
+        Self(Draft::of("count", Draft::of("object", partial).set("equals", equals.written())))
     }
 
     /// Whether an operator, a replica or a component runs, and what it uses.

@@ -16,8 +16,8 @@ builder! {
 }
 
 impl Scenario {
-    /// Begins a scenario in code. Its paths are relative to the current folder, which under `cargo test` is the
-    /// package's.
+    /// Begins a scenario in code. By default its paths are relative to the current folder, which under `cargo test` is
+    /// the package's.
     pub fn builder(name: impl Into<String>) -> ScenarioBuilder {
         let heading = Draft::of("apiVersion", "kubefault/v1").set("kind", "Scenario").set("name", name.into());
         ScenarioBuilder(heading.push("steps", Vec::new()))
@@ -36,7 +36,7 @@ impl ScenarioBuilder {
     }
 
     /// The folder that paths are relative to, and that commands run in. The default is the current one.
-    pub fn dir(self, folder: impl AsRef<std::path::Path>) -> Self {
+    pub fn dir(self, folder: impl AsRef<Path>) -> Self {
         Self(self.0.set("dir", folder.as_ref()))
     }
 

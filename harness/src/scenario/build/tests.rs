@@ -14,6 +14,7 @@ name: all
 description: Every key.
 reference: here
 tags: [a, b]
+dir: .
 vars: {limit: 3, build: new}
 verify: {before: {build: old}, after: {limit: 4}, fails: [few]}
 cluster:
@@ -64,6 +65,7 @@ steps:
       led: {lease: {lock: n/l, lockKind: ConfigMap, heldBy: op, maxTransitions: 0, maxRenewGap: 3s, onlyLeaderWrites: true}}
       counted: {quota: {name: n/q, resource: pods, used: actual}}
       gone: {absent: *map}
+      single: {count: {object: *map, equals: 1}}
       lean: {process: {operator: op, running: true, maxRestarts: 0, maxMemory: 1024, maxCpu: 0.5}}
       said: {log: {operator: op, matches: up}}
       unsaid: {log: {operator: op, lacks: down}}
@@ -109,6 +111,7 @@ fn checks(map: &ConfigMap) -> Step {
         .and("led", led.only_leader_writes())
         .and("counted", Check::quota("n/q", "pods", "actual"))
         .and("gone", Check::absent(map))
+        .and("single", Check::count(map, 1))
         .and("lean", Check::process("op").running(true).max_restarts(0).max_memory(1024).max_cpu(0.5))
         .and("said", Check::log_matches("op", "up"))
         .and("unsaid", Check::log_lacks("op", "down"))
@@ -118,7 +121,7 @@ fn built() -> Value {
     let map =
         &ConfigMap { metadata: ObjectMeta { name: Some("m".into()), ..Default::default() }, ..Default::default() };
     let cluster = Cluster::new().provider(Provider::Kind).version("1.30").controller_manager(false).scheduler(true);
-    let heading = Scenario::builder("all").description("Every key.").reference("here").tag("a").tag("b");
+    let heading = Scenario::builder("all").description("Every key.").reference("here").tag("a").tag("b").dir(".");
     let heading = heading.var("limit", 3).var("build", "new").before("build", "old").after("limit", 4).fails(["few"]);
     let lives = [
         Step::start("op"),

@@ -37,6 +37,31 @@ impl Operator {
         Self(Draft::of("helm", Draft::of("chart", chart.as_ref()).set("values", values)))
     }
 
+    /// With [`helm`](Self::helm): adds a file of values. Later ones win, and `values` wins over all.
+    pub fn values_file(self, path: impl AsRef<Path>) -> Self {
+        Self(self.0.within("helm", |helm| helm.push("valuesFiles", words([path.as_ref().to_string_lossy()]))))
+    }
+
+    /// With [`helm`](Self::helm): the release's namespace, which is made if need be.
+    pub fn namespace(self, namespace: impl Into<String>) -> Self {
+        Self(self.0.within("helm", |helm| helm.set("namespace", namespace.into())))
+    }
+
+    /// With manifests or a chart: the operator's Deployment, as `NAME` or `NAME/CONTAINER`, if there are several.
+    pub fn workload(self, workload: impl Into<String>) -> Self {
+        Self(self.0.set("workload", workload.into()))
+    }
+
+    /// With manifests or a chart: runs `image` instead of the one shipped, which is named with or without its tag.
+    pub fn replace_image(self, shipped: &str, image: impl Into<String>) -> Self {
+        Self(self.0.add("images", shipped, image.into()))
+    }
+
+    /// With [`manifests`](Self::manifests): substitutes `$(name)` in the files.
+    pub fn template(self) -> Self {
+        Self(self.0.set("template", true))
+    }
+
     /// Adds arguments.
     pub fn args(self, args: impl IntoIterator<Item: Into<String>>) -> Self {
         Self(self.0.push("args", words(args)))

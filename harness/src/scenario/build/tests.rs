@@ -23,8 +23,8 @@ operators:
   op: {command: [op], args: [$(build), -v], env: {A: b}, build: [make], replicas: 2, restart: always, serviceAccount: n/sa}
   tool: {tool: kubectl@1.30}
   image: {image: op:1}
-  shipped: {manifests: &map {apiVersion: v1, kind: ConfigMap, metadata: {name: m}}}
-  chart: {helm: {chart: src, values: {a: 1}}}
+  shipped: {manifests: &map {apiVersion: v1, kind: ConfigMap, metadata: {name: m}}, workload: d, images: {a: b}, template: true}
+  chart: {helm: {chart: src, values: {a: 1}, valuesFiles: [v.yaml], namespace: n}}
 steps:
   - {apply: [*map], name: first, template: true}
   - patch: *map
@@ -77,8 +77,8 @@ fn operators(scenario: ScenarioBuilder, map: &ConfigMap) -> ScenarioBuilder {
         .operator("op", op.replicas(2).restart_always().service_account("n/sa"))
         .operator("tool", Operator::tool("kubectl@1.30"))
         .operator("image", Operator::image("op:1"))
-        .operator("shipped", Operator::manifests(map))
-        .operator("chart", Operator::helm("src", json!({"a": 1})))
+        .operator("shipped", Operator::manifests(map).workload("d").replace_image("a", "b").template())
+        .operator("chart", Operator::helm("src", json!({"a": 1})).values_file("v.yaml").namespace("n"))
 }
 
 fn faults() -> impl Iterator<Item = Step> {

@@ -1,4 +1,4 @@
-//! How much memory there is, and how much we took.
+//! How much memory there is.
 
 use std::fs;
 use std::path::Path;
@@ -8,11 +8,6 @@ pub(crate) fn available_memory() -> Option<u64> {
     let machine = field(&fs::read_to_string("/proc/meminfo").ok()?, "MemAvailable:")? * 1024;
     let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     Some(cgroup_headroom(Path::new("/sys/fs/cgroup"), &membership).map_or(machine, |cgroup| cgroup.min(machine)))
-}
-
-/// The most resident memory that this process has had, in bytes.
-pub(crate) fn own_peak_memory() -> Option<u64> {
-    Some(field(&fs::read_to_string("/proc/self/status").ok()?, "VmHWM:")? * 1024)
 }
 
 /// The names that one version of cgroups uses.
@@ -84,8 +79,6 @@ mod tests {
     #[test]
     #[cfg(target_os = "linux")]
     fn this_machine_is_measured_in_bytes() {
-        let held = std::hint::black_box(vec![1u8; 16 << 20]);
-        assert!(own_peak_memory().unwrap() >= held.len() as u64);
         assert!(available_memory().unwrap() >= 64 << 20);
     }
 }

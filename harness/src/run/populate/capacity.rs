@@ -21,7 +21,7 @@ const ADDED_BYTES: u64 = 500;
 /// etcd's pages are not full.
 const STORED_PERCENT: u64 = 125;
 /// What a value takes beside its text, once the apiserver has decoded it for its cache.
-const BYTES_PER_VALUE: u64 = 100;
+const BYTES_PER_VALUE: u64 = 128;
 /// Go collects garbage when its heap has doubled.
 const HEAP_FACTOR: u64 = 2;
 /// Loads under both of these are over in a second or two.

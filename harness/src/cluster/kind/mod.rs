@@ -113,11 +113,14 @@ impl KindCluster {
         }
         let nodes = Nodes::create(&order, engine, config, &images).await?;
         let (shell, logs) = (&nodes.control_plane, order.artifacts.join("logs"));
-        let read = |component| StaticPod::read(component, shell.clone(), nodes.containers.clone(), &logs);
         let masters = ["system:masters".to_owned()];
-        let (pods, host, credentials) =
-            tokio::try_join!(try_join_all(Component::ALL.map(read)), nodes.host(), sign(shell, "kubefault", &masters))?;
+        let (host, credentials) = tokio::try_join!(nodes.host(), sign(shell, "kubefault", &masters))?;
         let endpoint = Context::read(Some(&order.scratch.path().join(nodes::KUBECONFIG)), None)?.endpoint;
+        let admin = Access { endpoint, credentials, namespace: "default".into() };
+        let client = admin.client().await?;
+        let read =
+            |component| StaticPod::read(component, shell.clone(), nodes.containers.clone(), client.clone(), &logs);
+        let pods = try_join_all(Component::ALL.map(read)).await?;
         let part = |(component, pod): (Component, StaticPod)| {
             let version = pod.image().rsplit(':').next().unwrap_or_default().trim_start_matches('v').into();
             order.recorder.record(Event::Software(Software { name: component.name().into(), version, digest: None }));
@@ -126,7 +129,6 @@ impl KindCluster {
             (component, Part { supervised, pod: Arc::new(pod) })
         };
         let parts = Component::ALL.into_iter().zip(pods).map(part).collect();
-        let admin = Access { endpoint, credentials, namespace: "default".into() };
         let cluster = Self { parts, admin, host, nodes, order };
         if let Err(error) = cluster.take_over(&images.join(", ")).await {
             cluster.nodes.export_logs(&cluster.order.artifacts).await;

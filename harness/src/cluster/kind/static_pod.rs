@@ -15,6 +15,7 @@ use std::{
 };
 
 use futures::future::BoxFuture;
+use k8s_openapi::api::core::v1::Namespace;
 use serde_json::Value;
 
 use super::{
@@ -31,11 +32,18 @@ use crate::{
 const MANIFESTS: &str = "/etc/kubernetes/manifests";
 pub const SAMPLE_EVERY: Duration = Duration::from_secs(1);
 
+/// kubelet registers a static Pod before it starts it, and an apiserver that is paused or lacks etcd never answers
+/// that. With this rule in the node, kubelet is refused at once and goes on. `$1` is `-I` or `-D`.
+const REFUSE_KUBELET: &str =
+    r#"iptables -w "$1" OUTPUT -p tcp ! -d 127.0.0.1 --dport 6443 -j REJECT --reject-with tcp-reset"#;
+const ANSWER_PATIENCE: Duration = Duration::from_secs(2);
+
 /// One component, over all its lives.
 pub struct StaticPod {
     component: Component,
     shell: Shell,
     containers: Containers,
+    admin: kube::Client,
     /// As kubeadm wrote it.
     manifest: Value,
     lives: AtomicU32,
@@ -71,13 +79,14 @@ impl StaticPod {
         component: Component,
         shell: Shell,
         containers: Containers,
+        admin: kube::Client,
         logs: &Path,
     ) -> Result<Self, ClusterError> {
         let path = format!("{MANIFESTS}/{}.yaml", kubeadm_name(component));
         let manifest = parse_values(&shell.run(r#"cat "$1""#, &[&path]).await?, Path::new(&path))?.pop();
         let manifest = manifest.filter(|pod| pod["metadata"].is_object() && pod["spec"]["containers"][0].is_object());
         let (manifest, log) = (manifest.ok_or(ClusterError::Unreadable(path))?, logs.join(format!("{component}.log")));
-        Ok(Self { component, shell, containers, manifest, lives: AtomicU32::new(0), log })
+        Ok(Self { component, shell, containers, admin, manifest, lives: AtomicU32::new(0), log })
     }
 
     /// Its image.
@@ -117,8 +126,23 @@ impl StaticPod {
         format!("{MANIFESTS}/{}.yaml", self.name(life))
     }
 
+    async fn apiserver_hangs(&self) -> bool {
+        match self.component {
+            Component::Etcd => true,
+            Component::Apiserver => false,
+            Component::ControllerManager | Component::Scheduler => {
+                let namespaces = kube::Api::<Namespace>::all(self.admin.clone());
+                tokio::time::timeout(ANSWER_PATIENCE, namespaces.get("default")).await.is_err()
+            }
+        }
+    }
+
     async fn begin(&self, life: u32, birth: &Birth<'_>) -> Result<Container, ClusterError> {
         let pod = format!("{}-{}", self.name(life), self.shell.node);
+        let would_hang = life > 0 && self.apiserver_hangs().await;
+        if would_hang {
+            self.shell.run(REFUSE_KUBELET, &["-I"]).await?;
+        }
         if life > 0 {
             self.shell.run(r#"rm -f "$1""#, &[&self.path(life - 1)]).await?;
             self.shell.write(&self.path(life), one_life(self.manifest.clone(), self.name(life)).to_string()).await?;
@@ -126,6 +150,9 @@ impl StaticPod {
         // kubelet may have restarted kubeadm's Pod while the cluster came up.
         let wanted = |container: &Container| container.owner.pod == pod && (life > 0 || container.exit().is_none());
         let found = tokio::time::timeout(START_PATIENCE, self.containers.first(wanted)).await;
+        if would_hang {
+            self.shell.run(REFUSE_KUBELET, &["-D"]).await?;
+        }
         let container = found.map_err(|_| ClusterError::NotLaunched(self.component))?;
         birth.announce_since(container.created);
         Ok(container)

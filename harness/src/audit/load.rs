@@ -13,7 +13,7 @@ use super::{
     input::{Chunk, Input, Layout, Source},
     log::Log,
     parse,
-    skipped::Skipped,
+    skipped::{Flaw, Skipped},
     store::{Batch, Dictionary, Encoder, Runs},
 };
 
@@ -226,6 +226,8 @@ impl Tally {
     }
 
     fn refusal(&self) -> AuditError {
-        AuditError::NoEvents { file: self.name.clone(), seems: self.seems.clone() }
+        let damage = self.skipped.first.iter().find(|place| place.reason != Flaw::NotAnEvent);
+        let detail = damage.map(|place| format!(" (line {}: {})", place.line, place.reason)).unwrap_or_default();
+        AuditError::NoEvents { file: self.name.clone(), seems: format!("{}{detail}", self.seems) }
     }
 }

@@ -86,8 +86,8 @@ impl Documents {
             self.in_string = self.escaped || byte != b'"';
             self.escaped = !self.escaped && byte == b'\\';
         } else if !byte.is_ascii_whitespace() {
-            if byte == b'{' && self.line_is_blank && !self.open.is_empty() && !self.expects_value() {
-                self.finish(chunk);
+            if byte == b'{' && self.line_is_blank && !self.expects_value() {
+                self.break_off(chunk);
             }
             if self.open.is_empty() {
                 self.between_records(byte, chunk)
@@ -102,6 +102,14 @@ impl Documents {
     /// If not, a brace at the start of a line begins the next record, and this one is damaged.
     fn expects_value(&self) -> bool {
         matches!((self.previous, self.open.last()), (b':' | b'[', _) | (b',', Some(b'[')))
+    }
+
+    fn break_off(&mut self, chunk: &mut Chunk) {
+        if !self.open.is_empty() {
+            self.finish(chunk);
+        } else if self.outside == Outside::Trailer(1) {
+            self.outside = Outside::Top;
+        }
     }
 
     fn between_records(&mut self, byte: u8, chunk: &mut Chunk) {

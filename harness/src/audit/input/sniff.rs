@@ -101,9 +101,7 @@ fn packing(head: &[u8]) -> Option<&'static str> {
 
 /// Whether `head` has a key that only audit events have.
 pub fn mentions_events(head: &[u8]) -> bool {
-    ["auditID\"", "auditID\\", "auditID:", "protoPayload", "\"audit.k8s.io/v1", "EventList"]
-        .iter()
-        .any(|key| has(head, key))
+    ["auditID\"", "auditID\\", "auditID:", "protoPayload"].iter().any(|key| has(head, key))
 }
 
 impl Layout {
@@ -121,7 +119,7 @@ impl Layout {
             [b'{', ..] => Self::Documents,
             _ if lines().any(is_metric) => Self::Metrics,
             _ if is_yaml(first) && !has(first, "{\"") && !is_whole(second) && lines().any(is_yaml_key) => Self::Yaml,
-            _ if lines().any(|line| line == b"{") && has(head, "\"auditID\"") => Self::Documents,
+            _ if lines().any(|line| line == b"{") && mentions_events(head) => Self::Documents,
             _ => Self::Lines,
         }
     }
@@ -150,7 +148,9 @@ pub fn describe(head: &[u8], layout: Layout) -> String {
         (Some(what), _) => what,
         (_, []) => "empty",
         _ if layout == Layout::Metrics => "a scrape of /metrics; give one or two scrapes by themselves",
-        _ if has(head, "auditID") => "audit events that are all damaged, or that lack a `verb`",
+        _ if has(head, "auditID") || has(head, "protoPayload") => {
+            "events whose JSON or YAML is broken or has other text mixed in, or that lack a `verb`"
+        }
         _ if has(head, "EventList") => "an empty EventList",
         _ if head.contains(&0) => "binary data",
         (_, [b'{' | b'[', ..]) => "JSON of another kind, with no `auditID`",

@@ -5,6 +5,9 @@ use std::{io, path::Path};
 use super::{Chunk, LONGEST_RECORD, Splitter, Text, lines::Lines};
 use crate::{audit::skipped::Flaw, scenario};
 
+/// The keys that may follow the items of a list. Any other line stays with its item, and shows as damage.
+const LIST_FIELDS: [&[u8]; 3] = [b"apiVersion:", b"kind:", b"metadata:"];
+
 #[derive(Default)]
 pub struct Yaml {
     lines: Lines,
@@ -64,18 +67,22 @@ impl Yaml {
             }
             part if is_remark => part,
             Part::Start | Part::ListKey if is_item => Part::List(column),
-            Part::Start | Part::Mapping
+            Part::Start | Part::Mapping | Part::Trailer
                 if column == 0 && matches!(content, b"items:" | b"records:" | b"\"items\":") =>
             {
                 self.record.clear();
                 Part::ListKey
             }
             Part::Start | Part::ListKey => Part::Mapping,
+            Part::Trailer if column == 0 && !LIST_FIELDS.iter().any(|key| line.starts_with(key)) => Part::Mapping,
             Part::List(dashes) if is_item && column == dashes => {
                 self.finish(chunk);
                 self.part
             }
-            Part::List(_) if column == 0 => Part::Trailer,
+            Part::List(_) if LIST_FIELDS.iter().any(|key| line.starts_with(key)) => {
+                self.finish(chunk);
+                Part::Trailer
+            }
             part => part,
         };
         if !matches!(self.part, Part::Mapping | Part::List(_)) || is_remark && self.record.is_empty() {

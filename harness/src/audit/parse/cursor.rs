@@ -65,14 +65,16 @@ impl<'a> Cursor<'a> {
         found
     }
 
-    /// A string or a number as its text. Anything else is skipped, and reads as empty.
+    /// A string or a whole number as its text. Anything else is skipped, and reads as empty.
     #[inline(always)]
     pub fn text(&mut self) -> Option<Raw<'a>> {
         if self.eat(b'"') { self.string_tail() } else { self.other_text() }
     }
 
     fn other_text(&mut self) -> Option<Raw<'a>> {
-        self.value().map(|value| if value.iter().all(u8::is_ascii_digit) { Raw(value) } else { Raw::default() })
+        // Some exporters keep every number as a float.
+        let value = self.value().map(|value| value.strip_suffix(b".0").unwrap_or(value))?;
+        Some(if value.iter().all(u8::is_ascii_digit) { Raw(value) } else { Raw::default() })
     }
 
     /// Skips a value, and returns it as written.

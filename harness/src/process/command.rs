@@ -118,7 +118,6 @@ pub(crate) enum SpawnError {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -129,7 +128,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(crate::testing::seeded())]
 
         #[test]
         fn a_shell_reads_back_the_same_words(args in prop::collection::vec("[ -~\né]{0,8}", 0..5)) {

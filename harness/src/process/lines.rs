@@ -99,7 +99,6 @@ fn end_of(path: &Path) -> io::Result<String> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -118,7 +117,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(crate::testing::seeded())]
 
         #[test]
         fn chunk_boundaries_do_not_matter(text in "(a|é|\n|\r\n){0,30}", chunk in 1..9usize) {

@@ -39,8 +39,8 @@ pub fn run_folder(out: &Path, scenario: &str, side: Option<Side>, round: Option<
 
 /// A name that is safe in any path, and differs where `name` does.
 pub fn file_name(name: &str) -> String {
-    let safe = |c: char| if c.is_alphanumeric() || c == '-' { c } else { '_' };
-    let shown: String = name.chars().take(50).map(safe).collect();
+    let safe = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+    let shown: String = name.chars().take(80).map(safe).collect();
     if shown == name { shown } else { format!("{shown}-{}", hex::encode(&Sha256::digest(name)[..4])) }
 }
 

@@ -102,7 +102,6 @@ impl fmt::Display for VersionRequest {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -128,7 +127,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(crate::testing::seeded())]
 
         #[test]
         fn what_parses_is_shown_as_the_same_request(text in "v?[0-9+é]{0,2}(\\.[0-9]{0,2}){0,3}") {

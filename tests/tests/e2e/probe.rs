@@ -17,7 +17,7 @@ const PLANTED: [(&str, &str, &str); 9] = [
     ("lost-reply", "lost-reply-applied-1-create-configmaps", "the count of ConfigMap was 4, not 3"),
 ];
 
-const LEASE: &str = "--lease=12s/10s/500ms";
+const LEASE: &str = "--lease=15s/12s/1500ms";
 
 fn probe(sandbox: &Sandbox, options: &[&str], flags: &[&str]) -> Ran {
     let [crd, garden] =
@@ -51,8 +51,8 @@ fn a_finding_is_a_scenario_that_fails_until_the_fix_and_a_baseline_accepts_it() 
     let sandbox = Sandbox::new();
     let kinds = ["idle-writes", "outage", "backoff", "discovery", "scale"];
     let only = format!("--only={}", kinds.join(","));
-    sandbox.write("accepted.yaml", "apiVersion: kubefault/v1\nkind: Baseline\naccepted: [trial: backoff-429]");
-    let ran = probe(&sandbox, &[&only, "--baseline=accepted.yaml"], &[&format!("--bug={}", kinds.join(","))]).exits(1);
+    let baseline = format!("--baseline={}/tests/fixtures/baseline-1.yaml", repository().display());
+    let ran = probe(&sandbox, &[&only, &baseline], &[&format!("--bug={}", kinds.join(","))]).exits(1);
     let scenarios = kinds.map(|kind| finding(&ran, kind)["scenario"].as_str().unwrap().to_owned());
     let json = ran.json();
     assert!(
@@ -74,6 +74,28 @@ fn a_probe_that_learns_nothing_is_inconclusive() {
     sandbox.kubefault(&["probe", "--workload=missing.yaml", "--", "true"]).exits(2).says("no such file");
     sandbox.kubefault(&["probe", "--only=crush", "--", "true"]).exits(2).says("did you mean `crash`");
     probe(&sandbox, &["--max-time=1s"], &[]).exits(3).says("interrupted");
+}
+
+#[test]
+#[ignore = "starts 6 clusters and 200 kubectls"]
+fn nightly_it_works_on_a_shell_script_that_polls() {
+    let sandbox = Sandbox::new();
+    let [crd, garden, poller] = ["garden-crd.yaml", "garden.yaml", "poller.sh"]
+        .map(|name| format!("{}/suites/probe/{name}", repository().display()));
+    let args = [
+        "probe",
+        "--json",
+        "--only=idle-writes,watch",
+        "--apply",
+        &crd,
+        "--workload",
+        &garden,
+        "--",
+        &poller,
+        "always",
+    ];
+    let json = sandbox.kubefault(&args).exits(1).says("The operator opens no watch").json();
+    assert!(json["findings"][0]["checks"].as_array().unwrap().contains(&"no-ops/gardens".into()), "{json:#}");
 }
 
 /// Each bug alone, with its saved scenario verified against the fixed twin.

@@ -112,3 +112,18 @@ fn a_leaked_secret_is_caught_but_not_repeated() {
     let flooded = history([], [Event::LogOverflow { at: at(5.0), operator: "op".into() }]);
     assert_is(judged(check("lacks", "^panic"), &flooded), Inconclusive, "more than a history keeps");
 }
+
+#[test]
+fn a_count_is_of_the_objects_that_match_and_names_a_stuck_one() {
+    let map = |name: &str, value: &str| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"k": value}});
+    let mut stuck = map("b", "wanted");
+    (stuck["metadata"]["deletionTimestamp"], stuck["metadata"]["finalizers"]) = (json!("now"), json!(["hold"]));
+    let partial = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"k": "wanted"}});
+    let check = |equals: u64| json!({"count": {"object": partial, "equals": equals}});
+    let subject = crate::check::subjects(&crate::scenario::decode(&check(0)).unwrap(), "default").remove(0);
+    let listed = Seen::Listed([map("a", "wanted"), stuck, map("c", "other")].map(ObservedObject).into());
+    let history = history([], [seen(1.0, subject, listed)]);
+    assert_is(judged(check(2), &history), Pass, "was 2");
+    assert_is(judged(check(3), &history), Fail, "was 2, not 3");
+    assert_is(judged(check(1), &history), Fail, r#"a, b (deleted, but held by the finalizers ["hold"])"#);
+}

@@ -61,8 +61,9 @@ impl Layout<'_> {
             &format!("quota-backend-bytes={ETCD_QUOTA}"),
             "client-cert-auth",
             "peer-client-cert-auth",
-            "heartbeat-interval=10",
-            "election-timeout=50",
+            // It must elect itself before the apiserver asks, yet each tick costs CPU time for the whole run.
+            "heartbeat-interval=25",
+            "election-timeout=125",
             // The data must survive the death of etcd, not of the machine.
             "unsafe-no-fsync",
         ];

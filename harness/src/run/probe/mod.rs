@@ -91,7 +91,7 @@ impl Invocation {
             began.elapsed() + CORE_TIME_PER_TRIAL * u32::try_from(trials.len().div_ceil(cores())).unwrap_or(1);
         let writes: usize = habits.acts.iter().map(|habit| habit.writes.len()).sum();
         tell(&format!(
-            "The operator makes {writes} distinct writes and takes {} locks. {} trials should take about {}; each finding adds up to {}.",
+            "Distinct writes: {writes}. Locks: {}. {} trials should take about {}; a finding adds up to {}.",
             habits.locks.len(),
             trials.len(),
             seconds(Duration::from_secs(estimate.as_secs())),

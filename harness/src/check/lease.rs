@@ -172,7 +172,7 @@ impl Lease<'_> {
             writes.iter().filter(|write| self.lock.leader(write.at) != Some(&write.sender())).collect();
         let message = match strays.first() {
             None => {
-                format!("All {} came from the holder of {}.", counted(writes.len() as u64, "write"), self.check.lock)
+                format!("Only the holder of {} wrote ({}).", self.check.lock, counted(writes.len() as u64, "write"))
             }
             Some(first) => format!(
                 "{} came from a replica that did not hold {}. First: {} sent {} {} {} at {}, when the holder was {}.",

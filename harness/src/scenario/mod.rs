@@ -35,7 +35,7 @@ pub use cluster::{ClusterSpec, Component, Provider};
 pub use decode::decode;
 pub use discover::discover;
 pub use document::read_file;
-pub use document::{Document, Scenario, Vars, VerifySpec, parse_assignment};
+pub use document::{Document, Scenario, Vars, parse_assignment};
 pub use emit::{flow, literal, to_yaml};
 pub use error::{ScenarioError, nearest, unknown};
 pub use fault::{Fault, FaultEffect, WatchFault};

@@ -92,7 +92,7 @@ impl<T: JsonSchema> JsonSchema for OneOrMany<T> {
 /// Text, which YAML may have taken for a number or a boolean.
 #[derive(JsonSchema)]
 #[schemars(extend("type" = ["string", "number", "boolean"]))]
-pub struct Text(String);
+pub struct Text(#[expect(dead_code, reason = "only its schema is used")] String);
 
 /// A list of arguments. One string is split into words as a shell would, but no shell runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]

@@ -1,5 +1,10 @@
 //! End-to-end tests for Kubernetes operators.
 
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, unused_imports, reason = "the binary uses more than the library shows")
+)]
+
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/rust.md")]
 struct RustGuide;

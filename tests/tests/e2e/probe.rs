@@ -116,6 +116,39 @@ mod nightly {
         sandbox.kubefault(&["verify", &scenario, "--after", &fixed]).exits(0);
     }
 
+    #[test]
+    #[ignore = "starts 35 clusters"]
+    fn the_five_bugs() {
+        let csv_crd = repository().join("harness/src/run/populate/csv-crd.yaml");
+        let hub = format!("--apply={} --apply=hub-crd.yaml --workload=hub.yaml", csv_crd.display());
+        let quota = "--apply=image-stream-crd.yaml --workload=image-quota.yaml --workload=image-streams.yaml";
+        let credentials = "--apply=credentials-request-crd.yaml --workload=credentials-request.yaml";
+        let bugs = [
+            ("outage", credentials, "cloud-credential --leader-elect=true", "started before the apiserver"),
+            (
+                "idle-writes",
+                "--workload=served-service.yaml",
+                "service-ca --controller-lease=15s/10s/2s",
+                "signer-lock",
+            ),
+            (
+                "idle-writes",
+                "--apply=network-crd.yaml --workload=network.yaml",
+                "network --compare-first=false",
+                "changed nothing",
+            ),
+            ("scale", &hub, "multiclusterhub --csv-read=cached", "unrelated clusterserviceversions"),
+            ("discovery", quota, "cluster-policy --rediscover=never", "ResourceQuota images had"),
+        ];
+        for (kind, manifests, operator, part) in bugs {
+            let (sandbox, line) =
+                (Sandbox::new(), format!("probe --only={kind} {manifests} -- test-operator {operator}"));
+            let mut command = sandbox.command(&line.split(' ').collect::<Vec<_>>());
+            command.current_dir(repository().join("suites/scenarios/openshift/manifests"));
+            Ran::from(command.output().unwrap()).exits(1).says(part);
+        }
+    }
+
     macro_rules! each {
         ($($test:ident)*) => {$(
             #[test]

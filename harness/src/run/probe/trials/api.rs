@@ -8,7 +8,11 @@ use super::{
     Context, Planned, Skipped, UNANSWERED, Veto,
     script::{Script, span},
 };
-use crate::{history::Request, run::probe::Kind, scenario::Provider};
+use crate::{
+    history::{CONTROLLER_MANAGER, Request},
+    run::probe::Kind,
+    scenario::Provider,
+};
 
 const SHORTEST_OUTAGE: Duration = Duration::from_secs(3);
 /// An exponential backoff from any usual start is past a gap of 2.5 s by then.
@@ -20,45 +24,36 @@ const BYSTANDERS: [&str; 3] = ["autoscaling", "batch", "policy"];
 
 pub fn outages(context: &Context<'_>) -> Vec<Planned> {
     let Context { subject, habits, .. } = context;
-    // The cluster's own controllers would back off too, and the operator would be blamed.
-    let bystanders =
-        subject.housekeepers.iter().map(String::as_str).chain(subject.controls_manager.then_some("controller-manager"));
-    let bystanders: Vec<&str> = bystanders.collect();
-    let is_ours = subject.source.provider != Provider::Existing;
-    let leave = |script: &mut Script<'_>| {
-        if is_ours {
-            bystanders
-                .iter()
-                .fold(script, |script, name| script.step(json!({"kill": name})))
-                .disturb(json!({"stop": "apiserver"}));
-        } else {
-            script.inject(json!({"match": {"client": subject.operator}, "refuse": true}));
-        }
-    };
-    let come_back = |script: &mut Script<'_>| {
-        if is_ours {
-            ["apiserver"].iter().chain(&bystanders).fold(script, |script, name| script.step(json!({"start": name})));
-        } else {
-            script.clear();
-        }
-    };
-
+    let refusal = json!({"match": {"client": subject.operator}, "refuse": true});
+    // To a new client this is an apiserver that is not there. A real start may take long enough to hide a long sleep.
     let mut early = Script::new(context, Some(Kind::Outage), "at-start", "When it started before the apiserver");
-    leave(&mut early);
-    come_back(early.act().sleep(SHORTEST_OUTAGE.max(habits.acts[0].first_request * 2)));
-    let mut trials = vec![Ok(early.outcome().finish())];
-    trials.push(match habits.answered().next_back() {
-        None => Err(Skipped { kind: Kind::Outage, name: "outage-mid-run".into(), reason: UNANSWERED.into() }),
-        Some(act) => {
-            let mut late =
-                Script::new(context, Some(Kind::Outage), "mid-run", "After the apiserver had been away in mid-run");
-            leave(late.until(act));
-            come_back(late.sleep(SHORTEST_OUTAGE));
-            // It may rightly lose its lease, exit, and wait for that lease to run out.
-            Ok(late.allow(habits.take_over()).finish())
+    early.inject(refusal.clone()).act().sleep(SHORTEST_OUTAGE.max(habits.acts[0].first_request * 2)).clear();
+    let early = Ok(early.outcome().finish());
+
+    let Some(act) = habits.answered().next_back() else {
+        return vec![
+            early,
+            Err(Skipped { kind: Kind::Outage, name: "outage-mid-run".into(), reason: UNANSWERED.into() }),
+        ];
+    };
+    let mut late = Script::new(context, Some(Kind::Outage), "mid-run", "After the apiserver had been away in mid-run");
+    late.until(act);
+    if subject.source.provider == Provider::Existing {
+        late.inject(refusal).sleep(SHORTEST_OUTAGE).clear();
+    } else {
+        // The cluster's own controllers would back off too, and the operator would be blamed.
+        let manager = subject.controls_manager.then_some(CONTROLLER_MANAGER);
+        let bystanders = subject.housekeepers.iter().map(String::as_str).chain(manager);
+        for name in bystanders.clone() {
+            late.step(json!({"kill": name}));
         }
-    });
-    trials
+        late.disturb(json!({"stop": "apiserver"})).sleep(SHORTEST_OUTAGE);
+        for name in ["apiserver"].into_iter().chain(bystanders) {
+            late.step(json!({"start": name}));
+        }
+    }
+    // It may rightly lose its lease, exit, and wait for that lease to run out.
+    vec![early, Ok(late.allow(habits.take_over()).finish())]
 }
 
 pub fn watches(context: &Context<'_>) -> Vec<Planned> {

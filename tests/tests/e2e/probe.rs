@@ -14,7 +14,7 @@ const PLANTED: [(&str, &str, &str); 9] = [
     ("lease", "lease-stopped", "did not free its lease"),
     ("scale", "scale-configmaps", "its memory grew"),
     ("crash", "crash-applied-1-patch-gardens-status-herbs", r#"had "Planting" in status.phase"#),
-    ("lost-reply", "lost-reply-applied-1-create-configmaps", "the count of ConfigMap was 4, not 3"),
+    ("lost-reply", "lost-reply-applied-1-third-create-configmaps", "the count of ConfigMap was 4, not 3"),
 ];
 
 const LEASE: &str = "--lease=15s/12s/1500ms";

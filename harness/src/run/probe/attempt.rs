@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, fs, path::Path};
 use serde_json::json;
 
 use super::{
+    Kind,
     filler::UNRELATED,
     results::{Finding, Status, TrialResult},
     subject::Subject,
@@ -43,6 +44,9 @@ impl Attempt<'_> {
                 Status::Skipped("The operator writes to such objects, so they are not unrelated.".into())
             }
             None if first.verdict == Verdict::Pass => Status::Passed,
+            None if trial.kind == Some(Kind::Discovery) && never_fired(&history) && went_to_its_end(&first) => {
+                Status::Skipped("The operator never asks for that group.".into())
+            }
             None => Status::Inconclusive(unclear(&first)),
             Some(failure) => {
                 let taken = trial
@@ -113,8 +117,7 @@ impl Attempt<'_> {
     fn excuse(&self, history: &History, failed: &[&CheckResult], steps: usize) -> Option<Status> {
         let Trial { kind, disturbed_from, veto, complaints, .. } = self.trial;
         let CheckResult { name, message, .. } = failed[0];
-        let never_fired = history.faults.first().is_some_and(|fault| fault.firings.is_empty());
-        if kind.is_none() || steps <= *disturbed_from || never_fired && !complaints.contains_key(name) {
+        if kind.is_none() || steps <= *disturbed_from || never_fired(history) && !complaints.contains_key(name) {
             return Some(Status::Inconclusive(format!("With no fault to blame, {name} failed: {message}")));
         }
         match veto {
@@ -147,6 +150,15 @@ impl Attempt<'_> {
         let times = if exits.len() == 1 { "once".into() } else { format!("{} times", exits.len()) };
         Some(format!("it exited {times} ({})", exits.last()?))
     }
+}
+
+fn never_fired(history: &History) -> bool {
+    history.faults.first().is_some_and(|fault| fault.firings.is_empty())
+}
+
+/// Whether nothing but the word on its fault keeps `run` from passing.
+fn went_to_its_end(run: &RunResult) -> bool {
+    run.checks.iter().all(|check| check.verdict == Verdict::Pass || check.name == "fault")
 }
 
 fn failures(run: &RunResult) -> Vec<&CheckResult> {

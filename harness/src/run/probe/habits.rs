@@ -116,13 +116,15 @@ impl Habits {
 /// The writes of the first run that every run made.
 fn steady_writes(runs: &[Vec<&Request>], locks: &[Lock]) -> Vec<(Write, usize, bool)> {
     let mut steady: Vec<(Write, usize, bool)> = Vec::new();
-    for request in &runs[0] {
+    for (position, request) in runs[0].iter().enumerate() {
         let Request { verb, group, resource, subresource, namespace, name, at, .. } = (*request).clone();
         let named = Write { verb, group, resource, subresource, namespace, name };
         let fewest = |write: &Write| runs.iter().map(|run| run.iter().filter(|one| write.covers(one)).count()).min();
         let write = if fewest(&named) > Some(0) { named } else { Write { name: Name::default(), ..named } };
-        let earlier = steady.iter().filter(|(other, ..)| *other == write).count();
-        if earlier < MOST_REPEATS && Some(earlier) < fewest(&write) {
+        // A write without a name also covers the named ones before it.
+        let earlier = runs[0][..position].iter().filter(|one| write.covers(one)).count();
+        if steady.iter().filter(|(other, ..)| *other == write).count() < MOST_REPEATS && Some(earlier) < fewest(&write)
+        {
             steady.push((write, earlier, locks.iter().all(|lock| lock.taken < at)));
         }
     }

@@ -12,7 +12,8 @@ pub fn interruptions(context: &Context<'_>, kind: Kind) -> Vec<Planned> {
     let mut trials = Vec::new();
     for (act, habit) in habits.acts.iter().enumerate() {
         for (write, earlier, is_leader) in &habit.writes {
-            let ordinal = ORDINALS.get(*earlier).unwrap_or(&"");
+            let ordinal =
+                ORDINALS.get(*earlier).map_or_else(|| format!("number {} ", earlier + 1), ToString::to_string);
             let (situation, effect) = match kind {
                 Kind::Crash => (format!("When it was killed after its {ordinal}`{write}`, and restarted"), "crash"),
                 _ => (format!("When the reply to its {ordinal}`{write}` was lost"), "dropReply"),

@@ -118,9 +118,15 @@ impl Gardener {
         if !self.has(Bug::Watch) {
             return self.wake_on(watcher(api, watcher::Config::default()).default_backoff()).await;
         }
-        match api.watch(&Default::default(), "0").await {
-            Ok(events) => self.wake_on(events).await,
-            Err(error) => log(format_args!("cannot watch gardens: {error}")),
+        // A new CRD's watches get 429 until its cache is ready, and the bug is meant for a watch that was open.
+        let mut refused = true;
+        while std::mem::take(&mut refused) {
+            let events = futures::stream::iter(api.watch(&Default::default(), "0").await).flatten();
+            self.wake_on(
+                events.inspect(|event| refused |= matches!(event, Err(kube::Error::Api(status)) if status.code == 429)),
+            )
+            .await;
+            sleep(backoff(1)).await;
         }
     }
 

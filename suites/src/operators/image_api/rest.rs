@@ -62,6 +62,10 @@ impl Server {
     }
 
     async fn route(&self, request: Request<Incoming>) -> Result<Reply, Refusal> {
+        // hyper closes a connection whose request was not read to its end, and the aggregator's next one would get EOF.
+        let (head, body) = request.into_parts();
+        let body = Limited::new(body, MAX_BODY).collect().await.map_err(Refusal::bad_request)?.to_bytes();
+        let request = Request::from_parts(head, body);
         let resource = image_streams::resource();
         let path = request.uri().path().strip_prefix(&format!("/apis/{}", resource.api_version));
         let segments: Vec<_> = path.ok_or_else(Refusal::not_found)?.split('/').skip(1).collect();
@@ -110,8 +114,7 @@ impl Server {
     }
 
     /// A create or, if `scope` has a name, an apply, which replaces the whole object.
-    async fn write(&self, scope: Scope, body: Incoming) -> Result<Reply, Refusal> {
-        let body = Limited::new(body, MAX_BODY).collect().await.map_err(Refusal::bad_request)?.to_bytes();
+    async fn write(&self, scope: Scope, body: Bytes) -> Result<Reply, Refusal> {
         let mut object: DynamicObject = serde_json::from_slice(&body).map_err(Refusal::bad_request)?;
         let ObjectMeta { name, labels, annotations, owner_references, .. } = object.metadata;
         if name.is_none() || scope.name.is_some() && scope.name != name {

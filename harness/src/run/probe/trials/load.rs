@@ -9,7 +9,7 @@ use super::{
     script::{Script, span},
 };
 use crate::{
-    history::{LockKind, Name},
+    history::{LockKind, Name, Request},
     run::probe::{
         Kind,
         filler::{Filler, UNRELATED},
@@ -19,6 +19,8 @@ use crate::{
 };
 
 const IDLE_WINDOW: Duration = Duration::from_secs(15);
+/// The apiserver's own limit on one page.
+const LIST_PATIENCE: Duration = Duration::from_secs(60);
 /// Four pages of 500, so that a client that keeps only one page stays well under the whole.
 const CROWD: u64 = 2000;
 const WORD_BYTES: u64 = 200;
@@ -113,14 +115,14 @@ fn crowd(context: &Context<'_>, Filler { resource, blank }: &Filler) -> Planned 
         let check = json!({"process": {"operator": subject.operator, "maxMemory": limit}});
         ("memory".to_owned(), "its memory grew by more than their size", check)
     }));
-    let listed_by = habits
-        .acts
-        .iter()
-        .position(|habit| habit.requests.iter().any(|one| one.list.is_some() && *one.resource == **plural));
+    let is_across = |one: &Request| one.list.is_some() && *one.resource == **plural && one.namespace.is_empty();
+    let listed_by = habits.acts.iter().position(|habit| habit.requests.iter().any(is_across));
     let through = listed_by.max(habits.answered().next()).unwrap_or_default();
-    script
-        .until(through + 1)
-        .wait(json!({"lists": {"client": subject.operator, "resource": plural, "minComplete": 1}}));
+    // Its memory tells nothing until that list is in. One in a single namespace would be in long before.
+    let across = json!({"lists": {"client": subject.operator, "resource": plural, "namespace": "", "minComplete": 1}});
+    let window = json!({"after": "probe-fault", "within": span(context.settings.patience + LIST_PATIENCE)});
+    script.until(through + 1);
+    script.expect(window, [("lists-whole".to_owned(), "it never got the whole list", across)]);
     Ok(script.sleep(context.settings.settle).expect(json!({"after": "probe-fault"}), checks).stop())
 }
 

@@ -8,7 +8,9 @@ use futures::{StreamExt, future::ready};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
     Api, Client, ResourceExt,
-    api::{ApiResource, DeleteParams, DynamicObject, ListParams, ObjectMeta, Patch, PatchParams, PostParams},
+    api::{
+        ApiResource, DeleteParams, DynamicObject, ListParams, ObjectMeta, Patch, PatchParams, PostParams, WatchEvent,
+    },
     runtime::{WatchStreamExt, reflector, watcher},
 };
 use serde_json::{Value, json};
@@ -41,7 +43,7 @@ enum Bug {
     IdleWrites,
     /// It gives up if the apiserver is not there at its start.
     Outage,
-    /// It does not open its watch again.
+    /// Once its watch has worked, it does not open another.
     Watch,
     /// It retries at a fixed, short interval.
     Backoff,
@@ -118,14 +120,11 @@ impl Gardener {
         if !self.has(Bug::Watch) {
             return self.wake_on(watcher(api, watcher::Config::default()).default_backoff()).await;
         }
-        // A new CRD's watches get 429 until its cache is ready, and the bug is meant for a watch that was open.
-        let mut refused = true;
-        while std::mem::take(&mut refused) {
+        // A new CRD's watches fail until its cache is ready, and the bug is meant for a watch that has worked.
+        let mut worked = false;
+        while !worked {
             let events = futures::stream::iter(api.watch(&Default::default(), "0").await).flatten();
-            self.wake_on(
-                events.inspect(|event| refused |= matches!(event, Err(kube::Error::Api(status)) if status.code == 429)),
-            )
-            .await;
+            self.wake_on(events.inspect(|event| worked |= matches!(event, Ok(WatchEvent::Added(_))))).await;
             sleep(backoff(1)).await;
         }
     }

@@ -68,7 +68,9 @@ pub fn watches(context: &Context<'_>) -> Vec<Planned> {
             effect,
             format!("When the workload changed while its watches were {past}"),
         );
-        script.until(act).inject(json!({"match": {"client": context.subject.operator}, "watch": effect}));
+        // A reconcile that is still under way would see the change with no watch at all.
+        script.until(act).sleep(context.settings.settle);
+        script.inject(json!({"match": {"client": context.subject.operator}, "watch": effect}));
         Ok(script.act().clear().outcome().stop())
     };
     [("close", "closed"), ("expire", "expired")].map(trial).into()

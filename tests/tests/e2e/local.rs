@@ -86,6 +86,7 @@ steps:
       times: 3
       steps: [apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: round-$(i)}}]
   - delete: {apiVersion: v1, kind: ConfigMap, metadata: {name: round-1}}
+  - run: [sh, -c, 'kubectl get --raw "/api/v1/namespaces?watch=true&resourceVersion=0&allowWatchBookmarks=true&timeoutSeconds=2" | grep ADDED']
   - run: kubectl create serviceaccount reader
   - run: kubectl create role reader --verb=list --resource=configmaps
   - run: kubectl create rolebinding reader --role=reader --serviceaccount=default:reader

@@ -24,6 +24,7 @@ pub struct Layout<'a> {
     pub pki: &'a Pki,
     pub ports: &'a Ports,
     pub artifacts: &'a Path,
+    pub etcd: Option<Version>,
     pub apiserver_args: &'a [String],
 }
 
@@ -120,6 +121,10 @@ impl Layout<'_> {
         ];
         let mut flags = self.flags(&plain, &files);
         flags.extend(crate::cluster::prompt_shutdown(version));
+        // It would treat a plain watch with bookmarks from resourceVersion 0 as a streaming list, and fail it.
+        if (32..=34).contains(&version.minor) && !self.etcd.is_some_and(tells_progress) {
+            flags.push("--feature-gates=WatchList=false".into());
+        }
         overridden(flags, self.apiserver_args)
     }
 
@@ -141,6 +146,11 @@ impl Layout<'_> {
         }
         flags
     }
+}
+
+/// Whether the apiserver can ask this etcd how far its watches are, which streaming lists need.
+fn tells_progress(etcd: Version) -> bool {
+    etcd >= Version::new(3, 5, 13) || (Version::new(3, 4, 31)..Version::new(3, 5, 0)).contains(&etcd)
 }
 
 fn url(port: &Port) -> String {

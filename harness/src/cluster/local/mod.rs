@@ -65,9 +65,11 @@ impl LocalCluster {
         let ports = Ports { etcd: Port::reserve()?, etcd_peer: Port::reserve()?, apiserver: Port::reserve()? };
         order.scratch.write_private("audit-policy.yaml", super::AUDIT_POLICY)?;
         let apiserver_args = &order.spec.apiserver_args.0;
-        let layout = Layout { pki: &pki, ports: &ports, artifacts: &order.artifacts, apiserver_args };
+        let binaries = binaries(&order.spec, order.version, &order.toolbox).await?;
+        let etcd = binaries.iter().find(|(component, _)| *component == Component::Etcd).map(|(_, etcd)| etcd.version);
+        let layout = Layout { pki: &pki, ports: &ports, artifacts: &order.artifacts, etcd, apiserver_args };
         let mut parts = BTreeMap::new();
-        for (component, binary) in binaries(&order.spec, order.version, &order.toolbox).await? {
+        for (component, binary) in binaries {
             let digest = Some(format!("sha256:{}", binary.sha256().await?));
             let software = Software { name: component.name().into(), version: binary.version.to_string(), digest };
             order.recorder.record(Event::Software(software));

@@ -1,81 +1,21 @@
 //! What the subcommands that run scenarios share.
 
-use std::{io, num::NonZeroUsize, path::PathBuf};
+use std::{io, num::NonZeroUsize};
 
 use regex::Regex;
-use serde_json::Value;
 
-use super::{Exit, Failure, colours, note, print, progress::Display};
+use super::{Exit, Failure, colours, flags::ScenarioArgs, note, print, progress::Display};
 use crate::{
     history::{REDACTED, Verdict},
     report::Results,
     run::{self, Invocation, Job, Mode, Options, Selection, Shard},
-    scenario::{Provider, Scenario, Span, parse_assignment},
+    scenario::{Scenario, Span},
 };
-
-/// The flags that say which cluster to use.
-#[derive(Debug, clap::Args)]
-pub struct ClusterArgs {
-    /// Where clusters come from: local, kind or existing [env: KUBEFAULT_PROVIDER]
-    #[arg(long, value_name = "NAME")]
-    provider: Option<Provider>,
-    /// The Kubernetes version, unless a scenario names one [env: KUBEFAULT_KUBERNETES]
-    #[arg(long, value_name = "VERSION")]
-    kubernetes: Option<String>,
-    #[command(flatten)]
-    existing: ExistingArgs,
-    /// Leave each cluster running, until `kubefault clean` [env: KUBEFAULT_KEEP]
-    #[arg(long)]
-    keep: bool,
-    /// The folder for reports, histories and logs; by default, a new one in the cache [env: KUBEFAULT_OUT]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
-}
-
-/// The flags that name an existing cluster.
-#[derive(Debug, clap::Args)]
-pub struct ExistingArgs {
-    /// The kubeconfig of the `existing` provider's cluster [env: KUBEFAULT_KUBECONFIG]
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-    /// The context of the `existing` provider's cluster [env: KUBEFAULT_CONTEXT]
-    #[arg(long, value_name = "NAME")]
-    context: Option<String>,
-}
-
-impl ExistingArgs {
-    /// The environment's options, with these flags over them.
-    pub fn options(&self) -> Result<Options, Failure> {
-        let options = Options::from_env()?;
-        let kubeconfig = self.kubeconfig.clone().or(options.kubeconfig);
-        Ok(Options { kubeconfig, context: self.context.clone().or(options.context), ..options })
-    }
-}
-
-impl ClusterArgs {
-    /// The environment's options, with these flags over them.
-    pub fn options(&self) -> Result<Options, Failure> {
-        let options = self.existing.options()?;
-        Ok(Options {
-            provider: self.provider.or(options.provider),
-            kubernetes: self.kubernetes.clone().or(options.kubernetes),
-            keep: self.keep || options.keep,
-            out: self.out.clone().or(options.out),
-            ..options
-        })
-    }
-}
 
 #[derive(Debug, clap::Args)]
 pub struct BatchArgs {
-    /// Scenario files, or folders to search
-    #[arg(required = true, value_name = "PATH")]
-    paths: Vec<PathBuf>,
-    /// Override a var [env: KUBEFAULT_SET]
-    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_assignment)]
-    set: Vec<(String, Value)>,
     #[command(flatten)]
-    cluster: ClusterArgs,
+    given: ScenarioArgs,
     /// Only the scenarios whose name matches
     #[arg(long, value_name = "REGEX")]
     filter: Option<Regex>,
@@ -101,8 +41,7 @@ pub struct BatchArgs {
 
 impl BatchArgs {
     pub fn options(&self) -> Result<Options, Failure> {
-        let mut options = self.cluster.options()?;
-        options.vars.extend(self.set.clone());
+        let mut options = self.given.options()?;
         options.parallel = self.parallel.or(options.parallel);
         options.timeout = self.timeout.map(|Span(timeout)| timeout).or(options.timeout);
         Ok(options)
@@ -138,7 +77,8 @@ impl BatchArgs {
     }
 
     fn scenarios(&self, options: &Options, mode: Mode) -> Result<Vec<Scenario>, Failure> {
-        let selection = Selection { paths: self.paths.clone(), filter: self.filter.clone(), tags: self.tag.clone() };
+        let selection =
+            Selection { paths: self.given.paths.clone(), filter: self.filter.clone(), tags: self.tag.clone() };
         let found = selection.find()?;
         let mut scenarios = found.chosen;
         let left_out = |skipped: &[Scenario], why: &str| {
@@ -151,7 +91,7 @@ impl BatchArgs {
         if mode == Mode::Verify && options.before.is_empty() && options.after.is_empty() {
             // A folder may also hold plain tests. A file that was named must have sides.
             let is_plain = |one: &mut Scenario| {
-                let was_named = self.paths.iter().any(|path| Some(&**path) == one.file());
+                let was_named = self.given.paths.iter().any(|path| Some(&**path) == one.file());
                 !was_named && one.document().is_ok_and(|document| document.verify.is_none())
             };
             left_out(&scenarios.extract_if(.., is_plain).collect::<Vec<_>>(), "for want of a `verify` block");

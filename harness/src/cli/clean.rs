@@ -1,6 +1,6 @@
 //! `kubefault clean`.
 
-use super::{Exit, Failure, batch::ExistingArgs, note, print};
+use super::{Exit, Failure, flags::ExistingArgs, note, print};
 use crate::{
     cluster::{sweep_containers, sweep_existing},
     process::sweep_scratch,

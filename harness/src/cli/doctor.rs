@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Instant};
 
 use serde_json::json;
 
-use super::{Exit, Failure, batch::ClusterArgs, print, progress::Display};
+use super::{Exit, Failure, flags::ClusterArgs, print, progress::Display};
 use crate::{
     cluster::Engine,
     history::seconds,

@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Exit, Failure, batch::ClusterArgs, progress::Display};
+use super::{Exit, Failure, flags::ClusterArgs, progress::Display};
 use crate::{
     operator::Programs,
     process::{self, Command, Process},

@@ -1,34 +1,25 @@
 //! `kubefault lint`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use serde_json::Value;
-
-use super::{Exit, Failure, batch::ClusterArgs, note, print};
+use super::{Exit, Failure, flags::ScenarioArgs, note, print};
 use crate::{
     history::Side,
     run::{self, Job, Options},
-    scenario::{Scenario, discover, parse_assignment},
+    scenario::{Scenario, discover},
 };
 
 /// Check scenarios for mistakes, without starting anything
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Scenario files, or folders to search
-    #[arg(required = true, value_name = "PATH")]
-    paths: Vec<PathBuf>,
-    /// Override a var
-    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_assignment)]
-    set: Vec<(String, Value)>,
     #[command(flatten)]
-    cluster: ClusterArgs,
+    given: ScenarioArgs,
 }
 
 pub fn main(args: Args) -> Result<Exit, Failure> {
-    let mut options = args.cluster.options()?;
-    options.vars.extend(args.set);
+    let options = args.given.options()?;
     let (mut scenarios, mut mistakes) = (Vec::new(), Vec::new());
-    for path in &args.paths {
+    for path in &args.given.paths {
         match discover(path) {
             Ok(found) => scenarios.extend(found),
             Err(error) => mistakes.push(error.into()),

@@ -7,6 +7,7 @@ mod completions;
 mod doctor;
 mod exec;
 mod exit;
+mod flags;
 mod init;
 mod lint;
 mod probe;

@@ -4,12 +4,7 @@ use std::{fs, num::NonZeroUsize, path::PathBuf};
 
 use serde_json::Value;
 
-use super::{
-    Exit, Failure,
-    batch::{ClusterArgs, repeating_command},
-    note, print,
-    progress::Display,
-};
+use super::{Exit, Failure, batch::repeating_command, flags::ClusterArgs, note, print, progress::Display};
 use crate::{
     report::{Results, for_log},
     run::{

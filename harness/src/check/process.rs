@@ -49,7 +49,7 @@ pub fn judge(check: &ProcessCheck, history: &History, frame: &Frame<'_>) -> Judg
 fn describe(event: &ProcessEvent) -> String {
     match &event.change {
         Change::Paused => format!("{} was paused", event.replica),
-        Change::Stopped { status } => format!("{} had been stopped ({status})", event.replica),
+        Change::Stopped { status, .. } => format!("{} had been stopped ({status})", event.replica),
         Change::Exited { status } => format!("{} had exited by itself ({status})", event.replica),
         _ => format!("{} was running", event.replica),
     }
@@ -83,7 +83,7 @@ fn restarts(target: &Target, max: u64, events: &[&ProcessEvent], window: Interva
     for (index, event) in events.iter().enumerate().filter(|(_, event)| event.at <= window.to) {
         let next = events[index + 1..].iter().find(|next| next.replica == event.replica);
         let exited = matches!(event.change, Change::Exited { .. });
-        if window.contains(event.at) && (exited || next.is_some_and(|next| next.change == Change::Restarted)) {
+        if window.contains(event.at) && (exited || matches!(event.change, Change::Stopped { restarts: true, .. })) {
             ends.push(event);
         }
         still_down = still_down.or((exited && next.is_none()).then_some(event));

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{History, Name, Time};
+use super::{History, Name, Time, is_default};
 
 /// The client name of the cluster's own controller-manager.
 pub const CONTROLLER_MANAGER: &str = "controller-manager";
@@ -57,6 +57,9 @@ pub enum Change {
     /// A step or a fault ended it; `status` is as in "signal SIGKILL".
     Stopped {
         status: String,
+        /// Its restart policy is about to start it again.
+        #[serde(default, skip_serializing_if = "is_default")]
+        restarts: bool,
     },
     /// It ended by itself.
     Exited {

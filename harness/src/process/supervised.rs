@@ -252,7 +252,8 @@ impl Shared {
             let Some(crashed) = lock(&self.life).as_ref().map(|life| life.crashed) else { return };
             let status = exit.to_string();
             if crashed || stopped.is_cancelled() {
-                self.recorder.process(&self.replica, Change::Stopped { status });
+                let restarts = self.care.restarts && !stopped.is_cancelled();
+                self.recorder.process(&self.replica, Change::Stopped { status, restarts });
             } else {
                 self.recorder.process(&self.replica, Change::Exited { status });
                 running.drained().await;

@@ -46,7 +46,7 @@ fn a_hand_over_gives_its_times() {
 
 #[test]
 fn a_dead_or_restarted_holder_does_not_lead() {
-    let stopped = process(8.0, 0, Change::Stopped { status: "signal SIGKILL".into() });
+    let stopped = process(8.0, 0, Change::Stopped { status: "signal SIGKILL".into(), restarts: false });
     for (changes, words) in
         [(vec![stopped.clone()], "had ended"), (vec![stopped, process(9.0, 0, Change::Started)], "before its restart")]
     {

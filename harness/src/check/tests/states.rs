@@ -97,6 +97,15 @@ fn processes_are_judged_on_exits_and_samples() {
 }
 
 #[test]
+fn a_crash_counts_before_its_restart_has_come() {
+    let check = json!({"process": {"operator": "op", "maxRestarts": 0}});
+    let killed =
+        |restarts| history([], [process(19.9, 0, Change::Stopped { status: "signal SIGKILL".into(), restarts })]);
+    assert_is(judged(check.clone(), &killed(true)), Fail, "1 restart");
+    assert_is(judged(check, &killed(false)), Pass, "");
+}
+
+#[test]
 fn a_leaked_secret_is_caught_but_not_repeated() {
     let line = LogLine {
         at: at(11.0),

@@ -62,7 +62,7 @@ pub fn processes(history: &History, detail: Detail) -> Vec<Lane> {
                 Change::Restarted => (Tone::First, "restarted".into()),
                 Change::Started | Change::Ready | Change::Resumed => (Tone::First, "running".into()),
                 Change::Paused => (Tone::Inconclusive, "paused".into()),
-                Change::Stopped { status } => (Tone::Absent, format!("stopped ({status})")),
+                Change::Stopped { status, .. } => (Tone::Absent, format!("stopped ({status})")),
                 Change::Exited { status } => (Tone::Fail, format!("exited by itself ({status})")),
             };
             (event.at, tone, label)

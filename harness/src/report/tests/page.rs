@@ -60,7 +60,7 @@ fn a_quota_is_drawn_against_the_true_count() {
 
 #[test]
 fn an_outage_lasts_until_the_apiserver_serves() {
-    let stopped = || Change::Stopped { status: "signal SIGTERM".into() };
+    let stopped = || Change::Stopped { status: "signal SIGTERM".into(), restarts: false };
     let changes = [Change::Started, Change::Ready, stopped(), Change::Started, Change::Ready];
     let events = (0_u8..).zip(changes).map(|(second, change)| {
         Event::Process(ProcessEvent { at: at(second.into()), replica: Replica::new("apiserver", 0), change })

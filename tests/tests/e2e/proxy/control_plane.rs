@@ -68,7 +68,8 @@ steps:
     inject: {match: {client: controller-manager, resource: serviceaccounts, namespace: doomed}, crash: true, times: 1}
   - apply: {apiVersion: v1, kind: Namespace, metadata: {name: doomed}}
   - wait: {object: {apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: doomed}}}
-  - wait: {lists: {client: controller-manager, resource: serviceaccounts, minComplete: 1}}
+  # Only a new life watches them anew. The old one still lists them, to empty `starved`.
+  - wait: {requests: {client: controller-manager, verb: watch, resource: serviceaccounts, min: 1}}
     after: fatal
     within: 2m
   - since: fatal

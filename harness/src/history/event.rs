@@ -179,7 +179,7 @@ pub struct FaultRecord {
     pub label: String,
     #[serde(skip)]
     pub cleared: Option<Time>,
-    /// When it fired, and on which request.
+    /// When it fired.
     #[serde(skip)]
-    pub firings: Vec<(Time, Option<RequestId>)>,
+    pub firings: Vec<Time>,
 }

@@ -108,9 +108,9 @@ impl History {
                 }
             }
             Event::FaultInjected(fault) => self.faults.push(fault),
-            Event::FaultFired { at, fault, request } => {
+            Event::FaultFired { at, fault, .. } => {
                 if let Some(fault) = self.faults.get_mut(fault.0) {
-                    fault.firings.push((at, request));
+                    fault.firings.push(at);
                 }
             }
             Event::FaultCleared { at, fault } => {

@@ -15,7 +15,10 @@ pub fn chart(result: &CheckResult, history: &History, detail: Detail) -> Option<
     let (check, window) = (decode::<Check>(result.spec.as_ref()?).ok()?, result.window?);
     let matching = |filter: Filter| history.requests_in(window).iter().filter(move |request| filter.matches(request));
     let count = |label: &str, requests: &[&Request], limits| {
-        let totals = (1_u32..).zip(requests).map(|(total, request)| (millis(request.at), Some(total.into())));
+        // A total only rises, so the ends of each stretch tell all. A million points would take 24 MB.
+        let stretch = requests.len().div_ceil(detail.points()).max(1);
+        let ends = (1..).zip(requests).filter(|(total, _)| total % stretch <= 1);
+        let totals = ends.map(|(total, request)| (millis(request.at), Some(total as f64)));
         let (opens, closes) = ((millis(window.from), Some(0.0)), (millis(window.to), Some(requests.len() as f64)));
         let points: Vec<Point> = [opens].into_iter().chain(totals).chain([closes]).collect();
         let mut line = Series::line(label, result.verdict.into(), points, detail);

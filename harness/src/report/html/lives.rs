@@ -36,7 +36,7 @@ pub fn faults(history: &History, detail: Detail) -> Option<Lane> {
         Span::new(during, Tone::Inconclusive, &fault.label)
             .noting(&format!("fired {}", counted(fault.firings.len(), "time")))
     });
-    let firings = history.faults.iter().flat_map(|fault| &fault.firings).map(|(at, _)| *at);
+    let firings = history.faults.iter().flat_map(|fault| &fault.firings).copied();
     let chart = || Chart::ticked(spans.collect(), "fired", firings, detail);
     (!history.faults.is_empty()).then(|| Lane::new(Group::Scenario, "faults", chart()))
 }

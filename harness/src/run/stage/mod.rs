@@ -31,7 +31,7 @@ pub use self::{error::StepError, values::Values};
 use super::{Job, api::Api, populate::Populator, progress::Reporter};
 use crate::{
     cluster::{Order, Room},
-    history::{CheckResult, Event, FaultId, Recorder, Replica},
+    history::{CheckResult, Event, FaultId, History, Recorder, Replica},
     operator::{Deployed, OperatorReplica, Programs, Surroundings},
     process::{Command, Scratch},
     proxy::{Listener, Proxy},
@@ -187,8 +187,8 @@ impl Stage {
     /// Says which faults never fired, since the run then proves nothing about them.
     pub fn audit_faults(&self) {
         for Injected { id, line, .. } in &self.faults {
-            let fault = self.around.recorder.read(|history| history.faults.get(id.0).cloned());
-            if let Some(fault) = fault.filter(|fault| fault.firings.is_empty()) {
+            let unfired = |history: &History| history.faults.get(id.0).filter(|one| one.firings.is_empty()).cloned();
+            if let Some(fault) = self.around.recorder.read(unfired) {
                 let message = format!("The fault `{}` never fired; check its `match` and `skip`.", fault.label);
                 self.conclude(CheckResult { line: *line, ..CheckResult::inconclusive("fault", message) });
             }

@@ -19,8 +19,8 @@ steps:
   - wait: {object: {apiVersion: v1, kind: Secret, metadata: {name: web-tls}}}
   - wait: {requests: {verb: patch, resource: configmaps, name: web-trust, code: 200, min: 1}}
   - wait: {lease: {lock: $(namespace)/apiservice-injector-lock, lockKind: ConfigMap, heldBy: service-ca}}
-  # Keeps the window's edges away from the renewals, which come together every 10 s.
-  - sleep: 2s
+  # Puts the window's edges between renewals, which come at multiples of 2 s and of 10 s.
+  - sleep: 1s
   - for: $(window)
     expect:
       quiet-writes: {requests: {client: service-ca, verb: write, resource: configmaps, maxRate: 0.5/s}}

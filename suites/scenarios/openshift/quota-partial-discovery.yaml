@@ -53,6 +53,8 @@ steps:
 
   - apply: manifests/image-quota.yaml
   - wait: {quota: {name: $(namespace)/images, resource: $(counted), used: 0}}
+  # A first count that is still under way would see the deletes, and hide the bug.
+  - wait: {log: {operator: quota, matches: images is up to date}}
   - apply: manifests/image-streams.yaml
   - expect:
       usage-rises: {quota: {name: $(namespace)/images, resource: $(counted), used: 2}}

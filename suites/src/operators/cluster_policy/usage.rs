@@ -31,10 +31,12 @@ pub async fn recount(client: &Client, namespace: &str) -> anyhow::Result<()> {
         _ => Api::namespaced(client.clone(), namespace),
     };
     for mut quota in quotas.list(&ListParams::default()).await? {
+        let name = format!("{}/{}", quota.namespace().unwrap_or_default(), quota.name_any());
         // Another worker may have counted later and found nothing to write, so a write is checked by a new count.
         while let Some(written) = correct(client, quota).await? {
             quota = written;
         }
+        log(format_args!("quota {name} is up to date"));
     }
     Ok(())
 }

@@ -6,32 +6,39 @@ reference: https://github.com/kubernetes/kubernetes/pull/100305
 tags: [upstream, lease]
 vars:
   version: 1.23.6
-  duration: 30s
-  renewDeadline: 20s
-  retryPeriod: 500ms
-  promptly: 6s # above 2.2 retry periods, and below the duration
+  promptly: 6s # above 2.2 of the standby's retry periods
 verify:
   before: {version: 1.20.3}
   fails: [prompt-hand-over]
 cluster: {version: 1.23.6, controllerManager: false}
 operators:
-  sched:
+  first:
     tool: kube-scheduler@$(version)
-    replicas: 2
+    # If SIGTERM cuts a renewal short, even a fixed client-go fails to free the lease. So none is due in this run.
     args:
       - --kubeconfig=$(kubeconfig)
       - --secure-port=0
       - --port=0
       - --leader-elect-resource-name=hand-over
-      - --leader-elect-lease-duration=$(duration)
-      - --leader-elect-renew-deadline=$(renewDeadline)
-      - --leader-elect-retry-period=$(retryPeriod)
+      - --leader-elect-lease-duration=10m
+      - --leader-elect-renew-deadline=9m
+      - --leader-elect-retry-period=5m
+  standby:
+    tool: kube-scheduler@$(version)
+    args:
+      - --kubeconfig=$(kubeconfig)
+      - --secure-port=0
+      - --port=0
+      - --leader-elect-resource-name=hand-over
+      - --leader-elect-lease-duration=10m
+      - --leader-elect-retry-period=500ms
 steps:
-  - start: sched/0
-  - wait: {lease: {lock: kube-system/hand-over, heldBy: sched/0}}
-  - start: sched/1
-  - wait: {requests: {client: sched/1, verb: get, resource: leases, code: 200, min: 1}}
-  - stop: sched/leader
+  - start: first
+  # client-go renews once as soon as it has acquired.
+  - wait: {requests: {client: first, verb: update, resource: leases, code: 200, min: 1}}
+  - start: standby
+  - wait: {requests: {client: standby, verb: get, resource: leases, code: 200, min: 1}}
+  - stop: first
   - within: $(promptly)
     expect:
-      prompt-hand-over: {lease: {lock: kube-system/hand-over, heldBy: sched/1}}
+      prompt-hand-over: {lease: {lock: kube-system/hand-over, heldBy: standby}}

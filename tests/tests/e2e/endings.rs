@@ -71,6 +71,19 @@ fn an_etcd_that_dies_unasked_ends_the_run() {
 }
 
 #[test]
+fn a_step_that_fails_as_the_apiserver_dies_blames_the_apiserver() {
+    let sandbox = Sandbox::new();
+    let kill_and_fail =
+        "run: [sh, -c, 'until [ -s victim ]; do sleep 0.01; done; read pid <victim; kill -9 $pid; exit 1']";
+    sandbox.scenario("dies", &format!("cluster: {{controllerManager: false}}\nsteps:\n  - {kill_and_fail}"));
+    let harness = sandbox.command(&["run", "--json", "dies.yaml"]).spawn().unwrap();
+    let found = || sandbox.processes().into_iter().find(|(_, command)| command.contains("/kube-apiserver --etcd"));
+    sandbox.write("victim", format!("{}\n", eventually("the apiserver", found).0));
+    let ran = finish(&sandbox, harness).exits(3);
+    ran.judged("cluster", "inconclusive", "apiserver ended by itself with signal SIGKILL");
+}
+
+#[test]
 fn a_run_over_its_time_limit_is_inconclusive() {
     let sandbox = Sandbox::new();
     sandbox.scenario("long", LONG_RUN);

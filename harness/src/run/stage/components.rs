@@ -10,15 +10,19 @@ use tokio::time::{sleep, timeout};
 
 use super::{Stage, StepError};
 use crate::{
+    cluster::ClusterError,
     history::{Change, Interval, Verb},
     process::Ending,
     proxy::{Listener, ListenerSpec, crash_hook},
+    run::api::ApiError,
     scenario::{Component, Control},
 };
 
 /// An apiserver that still drains after this long serves nobody.
 const GRACE: Duration = Duration::from_secs(5);
 const WORK_PATIENCE: Duration = Duration::from_secs(120);
+/// How long after its connections break the end of a component may be noticed. On kind that takes a look into the node.
+const EXIT_LAG: Duration = Duration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_millis(10);
 
 /// What the steps have done to the control plane.
@@ -79,6 +83,22 @@ impl Stage {
                 Ok(())
             }
         }
+    }
+
+    /// How the apiserver ended, if it has gone unasked. Its connections break before its exit is known, so a step
+    /// that it takes down with it sees only a reset.
+    pub(super) async fn apiserver_death(&self) -> Option<ClusterError> {
+        let cluster = &self.around.cluster;
+        if self.components.outage().is_some() || cluster.supervised(Component::Apiserver).is_none() {
+            return None;
+        }
+        let found_dead = async {
+            match self.api.get("/version").await {
+                Err(ApiError::Unreachable(_)) => Some(cluster.failure(Component::Apiserver).await),
+                _ => None,
+            }
+        };
+        timeout(EXIT_LAG, found_dead).await.ok().flatten()
     }
 
     async fn stop_component(&mut self, component: Component, ending: Ending) -> Result<(), StepError> {

@@ -80,6 +80,10 @@ impl Stage {
             Ok(Ok(earlier)) => earlier.unwrap_or(at),
             Ok(Err(Stopped)) => return Err(Stopped),
             Err(error) => {
+                if let Some(death) = self.apiserver_death().await {
+                    self.conclude(CheckResult::inconclusive("cluster", death.to_string()));
+                    return Err(Stopped);
+                }
                 let name = step.name.as_deref().unwrap_or(label.split(' ').next().unwrap_or_default());
                 let result = match error {
                     StepError::Unmet(seen) => CheckResult {

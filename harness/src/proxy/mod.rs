@@ -166,6 +166,11 @@ impl Proxy {
         self.0.gates.adjust();
     }
 
+    /// Resolves once the writer of each lock in the history has been sent its reply, or never will be.
+    pub async fn lock_writers_answered(&self) {
+        self.0.shared.lock_replies.done().await;
+    }
+
     /// Whether any fault is in force.
     pub fn has_faults(&self) -> bool {
         !self.0.shared.rules.is_empty()

@@ -141,3 +141,31 @@ steps:
     assert!(sandbox.read("out/steps/logs/chatty-0.log").len() < 17 << 20);
     assert_eq!(sandbox.read("out/steps/logs/twins-1.log"), "twin 1 of 3\n");
 }
+
+#[test]
+fn a_step_after_a_wait_for_a_leader_meets_one_that_knows_that_it_leads() {
+    // The throttle draws out the time from the write of a lease to its reply. One client speaks HTTP/1.1, one HTTP/2.
+    let scenario = r#"
+cluster: {controllerManager: false}
+operators:
+  custodian: {command: [test-operator, custodian]}
+  kcm:
+    tool: kube-controller-manager@1.34.3
+    args: [--kubeconfig=$(kubeconfig), --secure-port=0, --controllers=ttl]
+steps:
+  - name: slowed
+    inject: {match: {verb: create, resource: leases}, throttle: 1kB/s}
+  - start: custodian
+  - wait: {lease: {lock: default/custodian, heldBy: custodian}}
+  - inject: {match: {client: custodian}, refuse: true}
+  - start: kcm
+  - wait: {lease: {lock: kube-system/kube-controller-manager, heldBy: kcm}}
+  - kill: apiserver
+  - since: slowed
+    within: 1m
+    expect:
+      custodian-knows: {log: {operator: custodian, matches: acquired custodian}}
+      kcm-knows: {log: {operator: kcm, matches: successfully acquired lease}}
+"#;
+    Sandbox::new().run("told", scenario).exits(0);
+}

@@ -21,8 +21,7 @@ pub async fn accept(socket: TcpListener, site: Arc<Site>, closed: CancellationTo
     while let Some(accepted) = closed.run_until_cancelled(socket.accept()).await {
         match accepted {
             Ok((stream, _peer)) => {
-                let link =
-                    Link { severed: closed.child_token(), tasks: tasks.clone(), http2: false, flushed: Arc::default() };
+                let link = Link::new(closed.child_token(), tasks.clone());
                 link.spawn(converse(stream, site.clone(), link.clone()));
             }
             Err(error) => {

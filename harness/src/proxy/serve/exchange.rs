@@ -39,7 +39,7 @@ pub async fn answer(
     let rules = site.shared.rules.clone();
     let entry = Entry::open(&site.shared.recorder, call.request.clone(), link.severed.clone());
     let decision = rules.decide(entry.id, &call, discovery::accepts_aggregated(&head.headers));
-    let mut route = Route { call, decision, rules, link, entry, slot: StreamSlot::default() };
+    let mut route = Route { call, decision, rules, link, entry, slot: StreamSlot::default(), delivery: None };
     match &route.decision {
         &Decision::Status { code, retry_after } => {
             // A connection with an unread request on it would be closed, which is no part of the fault.
@@ -114,6 +114,8 @@ async fn forward(
     let (mut reply, slot) = pool.send(Request::from_parts(head, body), lane).await?;
     route.slot = slot;
     if let Some(write) = write {
+        // From before the history has the new holder.
+        route.delivery = write.may_be_of_lock().then(|| site.shared.lock_replies.begin(&route.link.outbox));
         route.entry.reply.effect = Box::pin(write.judge(&mut reply)).await;
     }
     Ok(reply)

@@ -6,6 +6,8 @@ use bytes::Bytes;
 use tokio::sync::{Notify, oneshot};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+use super::delivery::Outbox;
+
 /// How a reply breaks off.
 #[derive(Clone, Copy, Debug)]
 pub enum Break {
@@ -40,9 +42,15 @@ pub struct Link {
     pub tasks: TaskTracker,
     pub http2: bool,
     pub flushed: Arc<Notify>,
+    pub outbox: Arc<Outbox>,
 }
 
 impl Link {
+    /// For a connection whose protocol is not yet known.
+    pub fn new(severed: CancellationToken, tasks: TaskTracker) -> Self {
+        Self { severed, tasks, http2: false, flushed: Arc::default(), outbox: Arc::default() }
+    }
+
     /// Runs a task that ends with the connection, if the proxy severs that.
     pub fn spawn(&self, task: impl Future<Output: Send> + Send + 'static) {
         self.tasks.spawn(self.severed.clone().run_until_cancelled_owned(task));

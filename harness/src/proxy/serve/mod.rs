@@ -1,6 +1,7 @@
 //! The client's side of the proxy: connections, and each request on them.
 
 mod connection;
+mod delivery;
 mod entry;
 mod exchange;
 mod link;

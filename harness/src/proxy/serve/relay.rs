@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    delivery::Delivery,
     entry::Entry,
     link::{Break, Link},
     watch::OpenWatch,
@@ -46,12 +47,20 @@ pub struct Route {
     pub link: Link,
     pub entry: Entry,
     pub slot: StreamSlot,
+    pub delivery: Option<Delivery>,
 }
 
 impl Route {
     /// The reply as the client gets it.
-    pub fn relay(self, reply: Response<Payload>) -> Response<ClientBody> {
-        let Self { call, decision, rules, link, mut entry, slot } = self;
+    pub fn relay(mut self, reply: Response<Payload>) -> Response<ClientBody> {
+        match self.delivery.take() {
+            Some(delivery) => self.stream(reply).map(|body| delivery.ride_on(body)),
+            None => self.stream(reply),
+        }
+    }
+
+    fn stream(self, reply: Response<Payload>) -> Response<ClientBody> {
+        let Self { call, decision, rules, link, mut entry, slot, .. } = self;
         let (mut head, body) = reply.into_parts();
         head.version = if link.http2 { Version::HTTP_2 } else { Version::HTTP_11 };
         entry.reply.code = head.status.as_u16();

@@ -6,6 +6,7 @@ use futures::future::BoxFuture;
 use http::{HeaderMap, header};
 use tokio_rustls::TlsAcceptor;
 
+use super::delivery::Deliveries;
 use crate::history::{CheckResult, Event, Recorder, Replica};
 use crate::proxy::{
     faults::Rules,
@@ -23,6 +24,8 @@ pub struct Shared {
     pub dialer: Arc<Dialer>,
     pub rules: Arc<Rules>,
     pub writes: Writes,
+    /// The replies to writes of locks.
+    pub lock_replies: Deliveries,
     complaint: Once,
 }
 
@@ -32,6 +35,7 @@ impl Shared {
         Self {
             rules: Arc::new(Rules::new(recorder.clone())),
             writes: Writes::new(Pool::new(dialer.clone(), admin), recorder.clone()),
+            lock_replies: Deliveries::default(),
             complaint: Once::new(),
             recorder,
             dialer,

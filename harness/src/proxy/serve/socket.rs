@@ -52,7 +52,9 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Socket<S> {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.link.outbox.connection.register(cx.waker());
         let outcome = ready!(self.alive()?.poll_flush(cx));
+        self.link.outbox.flushed();
         self.link.flushed.notify_waiters();
         Poll::Ready(outcome)
     }

@@ -89,6 +89,11 @@ impl Writes {
 }
 
 impl Write<'_> {
+    /// Whether its object is of a kind that serves as a lock.
+    pub fn may_be_of_lock(&self) -> bool {
+        object::lock_kind(self.request).is_some()
+    }
+
     /// What the write did, going by the server's reply. Records the lock that it wrote, if any.
     pub async fn judge(self, reply: &mut Response<Payload>) -> Option<Effect> {
         let status = reply.status();

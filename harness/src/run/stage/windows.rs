@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use indexmap::IndexMap;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::{Stage, StepError};
 use crate::{
@@ -90,6 +90,10 @@ impl Stage {
             let (window, began) = (Interval { from: opened.at, to: deadline.min(recorder.now()) }, Instant::now());
             let judgement = self.judge(check, opened, window, Demand::Eventually);
             if judgement.verdict == Verdict::Pass {
+                if matches!(check, Check::Lease(_)) {
+                    // Or the next step might cut off a holder that has yet to learn that it leads.
+                    let _ = timeout(SETTLE_PATIENCE, self.around.proxy.lock_writers_answered()).await;
+                }
                 return (judgement, window);
             }
             sleep(LOOK_EVERY.max(began.elapsed() * LOOK_SHARE).min(deadline - recorder.now())).await;

@@ -15,15 +15,20 @@ mod audit;
 mod check;
 #[cfg(feature = "cli")]
 mod cli;
+mod client;
 mod cluster;
 mod history;
 mod libtest;
 mod operator;
+mod populate;
+mod probe;
 mod process;
 mod proxy;
 mod report;
 mod run;
 mod scenario;
+mod schedule;
+mod session;
 #[cfg(test)]
 mod testing;
 mod tools;
@@ -35,5 +40,6 @@ pub use history::{CheckResult, Side, Verdict};
 #[doc(hidden)]
 pub use libtest::run_trials;
 pub use report::{Outcome, RunResult, Verification};
-pub use run::{Connection, Error, FaultGuard, Options, Session};
 pub use scenario::{Provider, Scenario, ScenarioError, build};
+pub use schedule::{Error, Options};
+pub use session::{Connection, FaultGuard, Session};

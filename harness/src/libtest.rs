@@ -10,8 +10,9 @@ use libtest_mimic::{Arguments, Failed, Trial};
 
 use crate::{
     history::Side,
-    run::{self, Error, Invocation, Job, NIGHTLY, Options, Phase, Progress, Shard},
+    run::{Job, Phase, Progress},
     scenario::{Scenario, discover},
+    schedule::{self, Error, Invocation, NIGHTLY, Options, Shard},
 };
 
 /// Defines the `main` of a test target with `harness = false`, with a trial for each scenario in a folder of the
@@ -45,13 +46,14 @@ fn trials_main(folder: &Path, target: Option<&str>) -> Result<ExitCode, Error> {
     let (mut arguments, mut options) = (Arguments::from_args(), Options::from_env()?);
     options.out = options.out.or_else(|| Some(PathBuf::from(target?).join("kubefault")));
     let mut scenarios = discover(folder)?;
-    run::check_together(&scenarios, &options)?;
-    if let Some(shard) = run::setting::<Shard>("KUBEFAULT_SHARD")? {
+    schedule::check_together(&scenarios, &options)?;
+    if let Some(shard) = schedule::setting::<Shard>("KUBEFAULT_SHARD")? {
         shard.take(&mut scenarios);
     }
     let invocation = Invocation::new(options, Arc::new(announce))?;
     // A trial mostly waits, so there is room for more of them than there are cores.
-    arguments.test_threads = arguments.test_threads.or(run::setting("RUST_TEST_THREADS")?).or(Some(invocation.room()));
+    arguments.test_threads =
+        arguments.test_threads.or(schedule::setting("RUST_TEST_THREADS")?).or(Some(invocation.room()));
     let mut trials = Vec::new();
     for scenario in scenarios {
         let document = scenario.document()?;
@@ -64,7 +66,7 @@ fn trials_main(folder: &Path, target: Option<&str>) -> Result<ExitCode, Error> {
         }
     }
     if !arguments.list {
-        let _entered = run::runtime()?.enter();
+        let _entered = schedule::runtime()?.enter();
         invocation.interrupt_on_signals();
     }
     Ok(libtest_mimic::run(&arguments, trials).exit_code())
@@ -75,9 +77,9 @@ fn trial(invocation: &Invocation, scenario: &Scenario, side: Option<Side>) -> Re
         return Err("interrupted".into());
     }
     let job = Job::new(scenario, side, None, &invocation.options, &invocation.out)?;
-    let result = run::runtime()?.block_on(invocation.run(&job))?;
+    let result = schedule::runtime()?.block_on(invocation.run(&job))?;
     match result.reproduces() {
-        _ if run::as_hoped(&result) => Ok(()),
+        _ if schedule::as_hoped(&result) => Ok(()),
         Err(reason) if side == Some(Side::Before) => Err(format!("{reason}\n{result}").into()),
         _ => Err(result.into()),
     }

@@ -10,8 +10,8 @@ use super::{
 use crate::{
     check::{self, Frame},
     history::{
-        AUDIT_LOG, CheckResult, FORMAT, Header, History, Interval, Name, Outcome, Request, ServedResource, Time, Verb,
-        Verdict,
+        AUDIT_LOG, CheckResult, EndReason, FORMAT, Header, History, Interval, Name, Outcome, Request, ServedResource,
+        Time, Verb, Verdict,
     },
     scenario::{Budget, BudgetCheck, Check, Filter},
 };
@@ -94,7 +94,7 @@ impl<'a> Chronicle<'a> {
             ..Header::default()
         };
         let mut history = History::default();
-        (history.header, history.latest, history.finished) = (header, window.to, true);
+        (history.header, history.latest, history.end) = (header, window.to, Some(EndReason::Completed));
         history.served.extend(log.dictionary.actions.iter().filter(|action| !action.resource.is_empty()).map(
             |action| {
                 let [group, resource, subresource] =

@@ -15,7 +15,7 @@ const LEAST_GROWTH: Duration = Duration::from_millis(50);
 /// Two gaps to start from, and one to compare.
 const FEWEST_FAILURES: usize = 4;
 
-pub fn judge(check: &BackoffCheck, history: &History, frame: &Frame<'_>) -> Judgement {
+pub fn judge(check: &BackoffCheck, history: &History, frame: &Frame) -> Judgement {
     let filter = check.filter();
     let streaks = streaks(&filter, history, frame.window);
     let longest = streaks.iter().map(Vec::len).max().unwrap_or(0);

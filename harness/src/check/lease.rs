@@ -20,7 +20,7 @@ struct Lease<'a> {
     window: Interval,
 }
 
-pub fn judge(check: &LeaseCheck, history: &History, frame: &Frame<'_>) -> Judgement {
+pub fn judge(check: &LeaseCheck, history: &History, frame: &Frame) -> Judgement {
     let lock = LockHistory::new(history, check.lock_kind, &check.lock.to_string());
     let lease = Lease { check, history, lock, window: frame.window };
     let ever_held =

@@ -88,7 +88,7 @@ impl List<'_> {
     }
 }
 
-pub fn judge(check: &ListsCheck, history: &History, frame: &Frame<'_>) -> Judgement {
+pub fn judge(check: &ListsCheck, history: &History, frame: &Frame) -> Judgement {
     let (filter, window) = (check.filter(), frame.window);
     let mut lists = assemble(&filter, history);
     lists.retain(|list| {

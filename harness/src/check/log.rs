@@ -8,7 +8,7 @@ use crate::{
     scenario::LogCheck,
 };
 
-pub fn judge(check: &LogCheck, history: &History, frame: &Frame<'_>) -> Judgement {
+pub fn judge(check: &LogCheck, history: &History, frame: &Frame) -> Judgement {
     let (target, window) = (&check.operator, frame.window);
     let lines = || history.logs.iter().filter(|line| window.contains(line.at) && target.covers(&line.replica));
     let find = |pattern: &Regex| lines().find(|line| pattern.is_match(line.unredacted.as_ref().unwrap_or(&line.text)));

@@ -1,6 +1,7 @@
 //! Checks: pure functions from a history to a verdict.
 
 mod backoff;
+mod conclusion;
 mod evidence;
 mod judgement;
 mod lease;
@@ -18,48 +19,21 @@ mod subset;
 mod tests;
 mod wording;
 
+pub use conclusion::{is_sound_so_far, results};
 pub use judgement::Judgement;
 pub use lists::{Fate, List, assemble};
 pub use lock::LockHistory;
 pub use noop::is_noop;
 pub use wording::by_object;
 
+pub use crate::history::{Demand, Frame};
 use crate::{
-    history::{History, Interval, Subject, Time},
+    history::{History, Watched},
     scenario::{Check, CountCheck, LeaseCheck},
 };
 
-/// The time that a check judges, and how.
-#[derive(Clone, Copy, Debug)]
-pub struct Frame<'a> {
-    pub window: Interval,
-    /// From when states count, such as an object's fields: by then the harness's view of them was fresh.
-    pub states_from: Time,
-    pub demand: Demand,
-    /// Where an object without a namespace is.
-    pub namespace: &'a str,
-}
-
-/// When a state must hold. Counts are the same under each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Demand {
-    /// All through the window.
-    Throughout,
-    /// At some moment.
-    Eventually,
-    /// At the close, and ever since it first held.
-    Settled,
-}
-
-impl Frame<'static> {
-    /// The whole of `window`.
-    pub fn over(window: Interval) -> Self {
-        Self { window, states_from: window.from, demand: Demand::Throughout, namespace: "default" }
-    }
-}
-
 /// Judges one check.
-pub fn judge(check: &Check, history: &History, frame: &Frame<'_>) -> Judgement {
+pub fn judge(check: &Check, history: &History, frame: &Frame) -> Judgement {
     let judgement = match check {
         Check::Requests(check) => requests::judge(check, history, frame),
         Check::NoopWrites(check) => noop::judge(check, history, frame),
@@ -86,14 +60,14 @@ pub fn names_unserved(check: &Check, history: &History) -> bool {
 }
 
 /// What the harness must watch for `check`.
-pub fn subjects(check: &Check, namespace: &str) -> Vec<Subject> {
+pub fn subjects(check: &Check, namespace: &str) -> Vec<Watched> {
     match check {
         Check::Object(object) | Check::Absent(object) | Check::Count(CountCheck { object, .. }) => {
             vec![object::subject(object, namespace)]
         }
         Check::Quota(check) => quota::subjects(check),
         Check::Lease(LeaseCheck { lock, lock_kind: kind, .. }) => {
-            vec![Subject::named(kind.api_version(), &format!("{kind:?}"), &lock.namespace, &lock.name)]
+            vec![Watched::named(kind.api_version(), &format!("{kind:?}"), &lock.namespace, &lock.name)]
         }
         _ => Vec::new(),
     }

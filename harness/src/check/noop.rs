@@ -15,7 +15,7 @@ pub fn is_noop(request: &Request, ignore_timestamps: bool) -> bool {
     effect == Some(Effect::Noop) || ignore_timestamps && effect == Some(Effect::TimestampsOnly)
 }
 
-pub fn judge(check: &NoopWritesCheck, history: &History, frame: &Frame<'_>) -> Judgement {
+pub fn judge(check: &NoopWritesCheck, history: &History, frame: &Frame) -> Judgement {
     let filter = check.filter();
     let (mut noops, mut writes, mut unknown, mut unsettled) = (Vec::new(), 0_u64, 0_u64, false);
     for request in history.requests_in(frame.window) {

@@ -10,17 +10,17 @@ use super::{
     subset::mismatch,
 };
 use crate::{
-    history::{History, ObservedObject, Seen, Subject},
+    history::{History, ObservedObject, Seen, Watched},
     scenario::{CountCheck, Object},
 };
 
 const MOST_NAMES: usize = 8;
 
 /// What to watch for a partial object. Without a name it is every object of the kind that has its labels.
-pub fn subject(object: &Object, namespace: &str) -> Subject {
+pub fn subject(object: &Object, namespace: &str) -> Watched {
     let labels = object.value()["metadata"]["labels"].as_object().filter(|_| object.name().is_none());
     let labels = labels.into_iter().flatten().filter_map(|(key, value)| Some(format!("{key}={}", value.as_str()?)));
-    Subject::Objects {
+    Watched::Objects {
         api_version: object.api_version().into(),
         kind: object.kind().into(),
         namespace: Some(object.namespace().unwrap_or(namespace).into()),
@@ -29,15 +29,15 @@ pub fn subject(object: &Object, namespace: &str) -> Subject {
     }
 }
 
-pub fn judge_present(expected: &Object, history: &History, frame: &Frame<'_>) -> Judgement {
+pub fn judge_present(expected: &Object, history: &History, frame: &Frame) -> Judgement {
     timeline(expected, history, frame, |existing| presence(expected, true, existing)).judge(frame)
 }
 
-pub fn judge_absent(expected: &Object, history: &History, frame: &Frame<'_>) -> Judgement {
+pub fn judge_absent(expected: &Object, history: &History, frame: &Frame) -> Judgement {
     timeline(expected, history, frame, |existing| presence(expected, false, existing)).judge(frame)
 }
 
-pub fn judge_count(CountCheck { object, equals }: &CountCheck, history: &History, frame: &Frame<'_>) -> Judgement {
+pub fn judge_count(CountCheck { object, equals }: &CountCheck, history: &History, frame: &Frame) -> Judgement {
     let state = |existing: &Existing<'_>| {
         let matching: Vec<_> = existing.values().filter(|(_, shortfall)| shortfall.is_none()).collect();
         let count = matching.len() as u64;
@@ -75,13 +75,8 @@ fn described(object: &ObservedObject) -> String {
     }
 }
 
-fn timeline(
-    expected: &Object,
-    history: &History,
-    frame: &Frame<'_>,
-    state: impl Fn(&Existing<'_>) -> State,
-) -> Timeline {
-    let subject = subject(expected, frame.namespace);
+fn timeline(expected: &Object, history: &History, frame: &Frame, state: impl Fn(&Existing<'_>) -> State) -> Timeline {
+    let subject = subject(expected, &frame.namespace);
     let mut timeline = Timeline::new(State::Unknown(format!("{expected} had not been read")));
     let mut existing = Existing::new();
     let mut was_served = false;

@@ -12,7 +12,7 @@ use crate::{
     scenario::{ProcessCheck, Target, bytes},
 };
 
-pub fn judge(check: &ProcessCheck, history: &History, frame: &Frame<'_>) -> Judgement {
+pub fn judge(check: &ProcessCheck, history: &History, frame: &Frame) -> Judgement {
     let (target, window) = (&check.operator, frame.window);
     let events: Vec<&ProcessEvent> = history.processes.iter().filter(|event| target.covers(&event.replica)).collect();
     let samples: Vec<&Sample> =

@@ -5,14 +5,14 @@ use super::{
     state::{State, Timeline},
 };
 use crate::{
-    history::{History, ObservedObject, Seen, Subject, Time, Verdict},
+    history::{History, ObservedObject, Seen, Time, Verdict, Watched},
     scenario::{Quantity, QuotaCheck, QuotaUse, counted_resource},
 };
 
 /// The quota and, where its key counts objects, those objects.
-pub fn subjects(check: &QuotaCheck) -> Vec<Subject> {
-    let quota = Subject::named("v1", "ResourceQuota", &check.name.namespace, &check.name.name);
-    let counted = Subject::Counted { namespace: check.name.namespace.clone(), resource: check.resource.clone() };
+pub fn subjects(check: &QuotaCheck) -> Vec<Watched> {
+    let quota = Watched::named("v1", "ResourceQuota", &check.name.namespace, &check.name.name);
+    let counted = Watched::Counted { namespace: check.name.namespace.clone(), resource: check.resource.clone() };
     [quota].into_iter().chain(counted_resource(&check.resource).map(|_| counted)).collect()
 }
 
@@ -27,7 +27,7 @@ fn used(check: &QuotaCheck, quota: Option<&ObservedObject>) -> Result<Quantity, 
     used.ok_or_else(|| State::Broken(format!("quota {name} reported no use of {resource}")))
 }
 
-pub fn judge(check: &QuotaCheck, history: &History, frame: &Frame<'_>) -> Judgement {
+pub fn judge(check: &QuotaCheck, history: &History, frame: &Frame) -> Judgement {
     let QuotaCheck { name, resource, .. } = check;
     let subjects = subjects(check);
     let unread = State::Unknown(format!("quota {name} had not been read"));
@@ -39,8 +39,8 @@ pub fn judge(check: &QuotaCheck, history: &History, frame: &Frame<'_>) -> Judgem
     for observation in observations.filter(|observation| subjects.contains(&observation.subject)) {
         match (&*observation.subject, &observation.seen) {
             (_, Seen::Count(count)) => actual = Ok(*count),
-            (Subject::Counted { .. }, Seen::Blind(reason)) => actual = Err(reason.clone()),
-            (Subject::Counted { .. }, _) => actual = Err("the cluster serves no such resource".into()),
+            (Watched::Counted { .. }, Seen::Blind(reason)) => actual = Err(reason.clone()),
+            (Watched::Counted { .. }, _) => actual = Err("the cluster serves no such resource".into()),
             (_, Seen::Listed(objects)) => reported = used(check, objects.first()),
             (_, Seen::Changed(object)) => reported = used(check, Some(object)),
             (_, Seen::Blind(reason)) => {
@@ -71,7 +71,7 @@ pub fn judge(check: &QuotaCheck, history: &History, frame: &Frame<'_>) -> Judgem
 
     // Use trails the objects by design, so an earlier match need not have lasted.
     let states_from = if frame.demand == Demand::Settled { frame.window.to } else { frame.states_from };
-    let mut judgement = timeline.judge(&Frame { states_from, ..*frame });
+    let mut judgement = timeline.judge(&Frame { states_from, ..frame.clone() });
     if judgement.verdict == Verdict::Fail && !course.is_empty() {
         let points = course[course.len().saturating_sub(8)..].iter().map(|(at, used, count)| {
             let used = used.as_ref().map_or("?".into(), ToString::to_string);

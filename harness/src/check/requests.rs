@@ -9,7 +9,7 @@ use crate::{
     scenario::RequestsCheck,
 };
 
-pub fn judge(check: &RequestsCheck, history: &History, frame: &Frame<'_>) -> Judgement {
+pub fn judge(check: &RequestsCheck, history: &History, frame: &Frame) -> Judgement {
     let filter = check.filter();
     let in_window = history.requests_in(frame.window);
     let matching: Vec<&Request> = in_window.iter().filter(|request| filter.matches(request)).collect();

@@ -35,7 +35,7 @@ impl Timeline {
         }
     }
 
-    pub fn judge(&self, frame: &Frame<'_>) -> Judgement {
+    pub fn judge(&self, frame: &Frame) -> Judgement {
         let known = &self.0[..self.0.partition_point(|(at, _)| *at <= frame.window.to)];
         let first = known.partition_point(|(at, _)| *at <= frame.states_from).saturating_sub(1);
         let states = &known[first..];

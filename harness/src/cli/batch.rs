@@ -8,8 +8,9 @@ use super::{Exit, Failure, colours, flags::ScenarioArgs, note, print, progress::
 use crate::{
     history::{REDACTED, Verdict},
     report::Results,
-    run::{self, Invocation, Job, Mode, Options, Selection, Shard},
+    run::Job,
     scenario::{Scenario, Span},
+    schedule::{self, Invocation, Mode, Options, Selection, Shard},
 };
 
 #[derive(Debug, clap::Args)]
@@ -99,8 +100,8 @@ impl BatchArgs {
         if scenarios.is_empty() {
             return Err(Failure::bad_input("no scenario is left to run; check the paths, --filter and --tag"));
         }
-        run::check_together(&scenarios, options)?;
-        if let Some(shard) = self.shard.map_or_else(|| run::setting("KUBEFAULT_SHARD"), |shard| Ok(Some(shard)))? {
+        schedule::check_together(&scenarios, options)?;
+        if let Some(shard) = self.shard.map_or_else(|| schedule::setting("KUBEFAULT_SHARD"), |shard| Ok(Some(shard)))? {
             shard.take(&mut scenarios);
         }
         Ok(scenarios)

@@ -10,8 +10,9 @@ use crate::{
     history::seconds,
     process::{Port, Scratch, available_memory},
     report::for_log,
-    run::{Bare, Invocation, Progress},
+    run::Progress,
     scenario::bytes,
+    schedule::{Bare, Invocation},
     tools::Toolbox,
 };
 
@@ -61,7 +62,12 @@ pub async fn main(args: Args) -> Result<Exit, Failure> {
     let Bare { outcome, software } = invocation.on_bare_cluster("doctor", json!({}), async |_| began.elapsed()).await?;
     display.finish();
     let parts: Vec<String> = software.iter().map(|part| format!("{} {}", part.name, part.version)).collect();
-    healthy &= line("cluster", &outcome.map(|took| format!("ready in {}: {}", seconds(took), parts.join(", "))))?;
+    healthy &= line(
+        "cluster",
+        &outcome
+            .map_err(|halted| halted.message)
+            .map(|took| format!("ready in {}: {}", seconds(took), parts.join(", "))),
+    )?;
     Ok(if healthy { Exit::Pass } else { Exit::Inconclusive })
 }
 

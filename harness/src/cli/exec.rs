@@ -9,8 +9,9 @@ use super::{Exit, Failure, flags::ClusterArgs, progress::Display};
 use crate::{
     operator::Programs,
     process::{self, Command, Process},
-    run::{Bare, Invocation, Phase, Progress},
+    run::{Phase, Progress},
     scenario::{Argv, literal},
+    schedule::{Bare, Invocation},
 };
 
 const GRACE: Duration = Duration::from_secs(10);

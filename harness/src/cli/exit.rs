@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, process::ExitCode};
 
-use crate::{history::Verdict, run, scenario::ScenarioError, tools::ToolError};
+use crate::{history::Verdict, scenario::ScenarioError, schedule, tools::ToolError};
 
 pub const HELP: &str =
     "Exit codes: 0 pass or verified; 1 fail or not verified; 2 bad usage or input; 3 inconclusive or could not run.";
@@ -63,8 +63,8 @@ impl From<ScenarioError> for Failure {
     }
 }
 
-impl From<run::Error> for Failure {
-    fn from(error: run::Error) -> Self {
+impl From<schedule::Error> for Failure {
+    fn from(error: schedule::Error) -> Self {
         if error.is_bad_input() { Self::bad_input(error) } else { Self::could_not_run(error) }
     }
 }

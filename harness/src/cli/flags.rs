@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::Failure;
 use crate::{
-    run::Options,
     scenario::{Provider, parse_assignment},
+    schedule::Options,
 };
 
 /// Scenario files, their vars and their cluster.

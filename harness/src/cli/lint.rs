@@ -5,8 +5,9 @@ use std::path::Path;
 use super::{Exit, Failure, flags::ScenarioArgs, note, print};
 use crate::{
     history::Side,
-    run::{self, Job, Options},
+    run::Job,
     scenario::{Scenario, discover},
+    schedule::{self, Options},
 };
 
 /// Check scenarios for mistakes, without starting anything
@@ -31,12 +32,12 @@ pub fn main(args: Args) -> Result<Exit, Failure> {
     if !mistakes.is_empty() {
         return Err(Failure::bad_input(format!("{} of {total} scenarios cannot be run", mistakes.len())));
     }
-    run::check_together(&scenarios, &options)?;
+    schedule::check_together(&scenarios, &options)?;
     print(&format!("No mistakes in {total} scenario{}.\n", if total == 1 { "" } else { "s" }))?;
     Ok(Exit::Pass)
 }
 
-fn lint(scenario: &Scenario, options: &Options) -> Result<(), run::Error> {
+fn lint(scenario: &Scenario, options: &Options) -> Result<(), schedule::Error> {
     let sides: &[_] =
         if scenario.document()?.verify.is_some() { &[Some(Side::After), Some(Side::Before)] } else { &[None] };
     sides.iter().try_for_each(|side| Job::new(scenario, *side, None, options, Path::new("")).map(drop))

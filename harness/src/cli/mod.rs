@@ -76,7 +76,8 @@ impl Command {
 #[doc(hidden)]
 pub fn command_line() -> ExitCode {
     let command = Cli::parse().command;
-    let outcome = crate::run::runtime().map_err(Failure::from).and_then(|runtime| runtime.block_on(command.execute()));
+    let outcome =
+        crate::schedule::runtime().map_err(Failure::from).and_then(|runtime| runtime.block_on(command.execute()));
     let exit = outcome.unwrap_or_else(|Failure { exit, message }| {
         note(&format!("error: {message}"));
         exit

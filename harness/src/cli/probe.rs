@@ -6,12 +6,10 @@ use serde_json::Value;
 
 use super::{Exit, Failure, batch::repeating_command, flags::ClusterArgs, note, print, progress::Display};
 use crate::{
+    probe::{Baseline, Kind, Probed, Settings, Status, Subject},
     report::{Results, for_log},
-    run::{
-        Invocation,
-        probe::{Baseline, Kind, Probed, Settings, Status, Subject},
-    },
     scenario::{Scenario, Span, parse_assignment},
+    schedule::Invocation,
 };
 
 /// Find an operator's bugs with no scenario written

@@ -3,7 +3,7 @@
 use std::num::NonZeroU16;
 
 use super::{Exit, Failure, batch::BatchArgs};
-use crate::run::{Mode, Options};
+use crate::schedule::{Mode, Options};
 
 /// Run scenarios, each on a cluster of its own
 #[derive(Debug, clap::Args)]

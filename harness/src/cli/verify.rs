@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::{Exit, Failure, batch::BatchArgs};
 use crate::{
-    run::{Mode, Options},
     scenario::parse_assignment,
+    schedule::{Mode, Options},
 };
 
 /// Show that scenarios fail on a bad build and pass on a good one

@@ -28,6 +28,7 @@ pub use self::{
 };
 use crate::{
     access::{Access, Credentials},
+    client::Api,
     history::Recorder,
     process::{Ending, Scratch, Supervised},
     scenario::{ClusterSpec, Component, NamespacedName},
@@ -45,7 +46,7 @@ rules:
 
 /// A provider, with all that it has to be told.
 #[derive(Clone, Debug)]
-pub enum Source {
+pub enum Supplier {
     Local,
     Kind,
     Existing(Context),
@@ -148,7 +149,7 @@ pub trait Cluster: Send + Sync {
     }
 }
 
-impl Source {
+impl Supplier {
     /// Fetches what [`Self::create`] will need, so that no download holds up a boot, and waits for the run's turn.
     pub async fn prepare(
         &self,
@@ -173,6 +174,11 @@ impl Source {
             Self::Existing(context) => Arc::new(existing::ExistingCluster::create(context, order).await?),
         })
     }
+}
+
+/// The harness's own client for `cluster`.
+pub async fn connect(cluster: &dyn Cluster, recorder: Recorder) -> Result<Api, ClusterError> {
+    Ok(Api::new(cluster.admin(), cluster.steward(), recorder).await?)
 }
 
 /// The user and groups of `account`, or of an admin named after `client`.

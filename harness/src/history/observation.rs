@@ -11,14 +11,14 @@ use super::{Name, Replica, Time};
 /// Something that a check needs watched.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub enum Subject {
+pub enum Watched {
     /// One object or, with no name, all of a kind that match a label selector.
     Objects { api_version: String, kind: String, namespace: Option<String>, name: Option<String>, labels: String },
     /// The objects that a quota counts under `resource`, such as `count/configmaps`.
     Counted { namespace: String, resource: String },
 }
 
-impl Subject {
+impl Watched {
     /// One named object.
     pub fn named(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
         Self::Objects {
@@ -31,7 +31,7 @@ impl Subject {
     }
 }
 
-impl fmt::Display for Subject {
+impl fmt::Display for Watched {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Objects { kind, namespace: Some(namespace), name: Some(name), .. } => {
@@ -45,11 +45,11 @@ impl fmt::Display for Subject {
     }
 }
 
-/// News of a [`Subject`].
+/// News of a [`Watched`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
     pub at: Time,
-    pub subject: Arc<Subject>,
+    pub subject: Arc<Watched>,
     pub seen: Seen,
 }
 
@@ -63,7 +63,7 @@ pub enum Seen {
     Changed(ObservedObject),
     /// The one of this name is gone.
     Deleted(String),
-    /// How many a [`Subject::Counted`] has.
+    /// How many a [`Watched::Counted`] has.
     Count(u64),
     /// The cluster serves no such kind.
     Unserved,

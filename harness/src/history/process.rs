@@ -1,10 +1,10 @@
 //! The lives, resource use and output of processes.
 
-use std::{collections::BTreeSet, fmt, time::Duration};
+use std::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{History, Name, Time, is_default};
+use super::{Name, Time, defaults::is_default};
 
 /// The client name of the cluster's own controller-manager.
 pub const CONTROLLER_MANAGER: &str = "controller-manager";
@@ -95,16 +95,18 @@ pub struct LogLine {
     /// The line as printed, if that differs. It stays in memory, so that a check can catch a leaked secret.
     #[serde(skip)]
     pub unredacted: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub extent: Extent,
 }
 
-impl History {
-    /// The processes that ever started, in order of name.
-    pub fn replicas(&self) -> BTreeSet<&Replica> {
-        self.processes.iter().map(|event| &event.replica).collect()
-    }
-
-    /// The last thing that happened to `replica` up to `at`.
-    pub fn last_change(&self, replica: &Replica, at: Time) -> Option<&ProcessEvent> {
-        self.processes.iter().rev().find(|event| event.replica == *replica && event.at <= at)
-    }
+/// How much of a line a [`LogLine`] has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Extent {
+    #[default]
+    Whole,
+    /// The line was too long, and its end is lost.
+    Cut,
+    /// What had been printed of a line that had no newline yet. If the line is ever finished, it is recorded again.
+    Unfinished,
 }

@@ -67,11 +67,10 @@ impl Recorder {
         RequestId(state.history.requests.len() - 1)
     }
 
-    /// Adds a fault that is injected now.
-    pub fn fault(&self, label: String) -> FaultId {
+    /// Adds a fault that is injected now, whatever its `injected` says.
+    pub fn fault(&self, fault: FaultRecord) -> FaultId {
         let mut state = self.state();
-        let fault = FaultRecord { injected: self.now(), label, cleared: None, firings: Vec::new() };
-        state.record(Event::FaultInjected(fault));
+        state.record(Event::FaultInjected(FaultRecord { injected: self.now(), ..fault }));
         FaultId(state.history.faults.len() - 1)
     }
 
@@ -84,6 +83,14 @@ impl Recorder {
     /// Looks at the history. Recording waits meanwhile.
     pub fn read<T>(&self, look: impl FnOnce(&History) -> T) -> T {
         look(&self.state().history)
+    }
+
+    /// Looks at the history, and adds the event that `look` returns before any other can come.
+    pub fn read_and_record<T>(&self, look: impl FnOnce(&History) -> (T, Option<Event>)) -> T {
+        let mut state = self.state();
+        let (seen, event) = look(&state.history);
+        event.into_iter().for_each(|event| state.record(event));
+        seen
     }
 
     /// Why the file is no longer written, once.
@@ -111,7 +118,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::history::{Observation, ObservedObject, Reply, Seen, Subject, load};
+    use crate::history::{EndReason, Observation, ObservedObject, Reply, Seen, Watched, load};
 
     fn recorded() -> (tempfile::NamedTempFile, Recorder) {
         let file = tempfile::NamedTempFile::new().unwrap();
@@ -125,24 +132,24 @@ mod tests {
         let header = std::fs::read(file.path()).unwrap().len();
         let request = recorder.request(Request { client: "op".into(), resource: "pods".into(), ..Request::default() });
         recorder.record(Event::Reply { request, reply: Reply { code: 404, ..Reply::default() } });
-        recorder.record(Event::End { at: recorder.now() });
+        recorder.record(Event::End { at: recorder.now(), reason: EndReason::Completed });
 
         let whole = load(file.path()).unwrap();
-        assert!(whole.finished);
+        assert_eq!(whole.end, Some(EndReason::Completed));
         recorder.read(|live| assert_eq!(live.requests, whole.requests));
 
         let bytes = std::fs::read(file.path()).unwrap();
         for length in header..bytes.len() - 1 {
             std::fs::write(file.path(), &bytes[..length]).unwrap();
-            assert!(!load(file.path()).unwrap().finished);
+            assert_eq!(load(file.path()).unwrap().end, None);
         }
     }
 
     #[test]
     fn a_newer_format_is_refused() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(file.path(), "{\"header\":{\"format\":2}}\n").unwrap();
-        assert!(matches!(load(file.path()), Err(StoreError::Newer { found: 2, .. })));
+        std::fs::write(file.path(), "{\"header\":{\"format\":3}}\n").unwrap();
+        assert!(matches!(load(file.path()), Err(StoreError::Newer { found: 3, .. })));
     }
 
     #[test]
@@ -152,7 +159,7 @@ mod tests {
             json!({"kind": "Secret", "metadata": {"annotations": {"a": "c2VjcmV0"}}, "data": {"k": "c2VjcmV0"}});
         recorder.record(Event::Observation(Observation {
             at: Time::ZERO,
-            subject: Subject::named("v1", "Secret", "default", "s").into(),
+            subject: Watched::named("v1", "Secret", "default", "s").into(),
             seen: Seen::Changed(ObservedObject(secret)),
         }));
         let text = std::fs::read_to_string(file.path()).unwrap();

@@ -1,10 +1,10 @@
 //! An API request and what became of it.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Name, Names, Replica, Time, is_default};
+use super::{Name, Names, Replica, Time, defaults::is_default};
 
 /// The position of a request in its history.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -125,6 +125,11 @@ impl Request {
         self.reply.as_ref()?.list.as_deref()
     }
 
+    /// What explains its reply.
+    pub fn detail(&self) -> Option<&Detail> {
+        self.reply.as_ref()?.detail.as_deref()
+    }
+
     /// `namespace/name`, `name`, or the resource if the request names no object.
     pub fn object(&self) -> String {
         let name = if self.name.is_empty() { &self.resource } else { &self.name };
@@ -186,6 +191,29 @@ pub struct Reply {
     /// Boxed because few requests are lists.
     #[serde(skip_serializing_if = "is_default")]
     pub list: Option<Box<ListEnd>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub detail: Option<Arc<Detail>>,
+}
+
+/// What explains a reply. A part that does not apply, or is not known, is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Detail {
+    /// The server's message, if it refused the request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub message: Name,
+    /// The kind of the object that was written.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kind: Name,
+    /// The UID of that object.
+    #[serde(skip_serializing_if = "is_default")]
+    pub uid: Name,
+    /// Its resourceVersion after the write.
+    #[serde(skip_serializing_if = "is_default")]
+    pub version: Option<u64>,
+    /// The paths of the fields that an update or a patch changed, as in `status.conditions[0].message`. Never values.
+    #[serde(skip_serializing_if = "is_default")]
+    pub changed: Vec<Name>,
 }
 
 /// How a reply ended.

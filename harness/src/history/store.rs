@@ -8,8 +8,11 @@ use std::{
 
 use super::{Event, History};
 
-/// The version of the history file, and of the JSON results.
-pub const FORMAT: u32 = 1;
+/// The version of the history file. Format 2 added the facts that let a run be judged again.
+pub const FORMAT: u32 = 2;
+
+/// The version of the JSON results.
+pub const RESULT_FORMAT: u32 = 1;
 
 /// The history's name in a run's folder.
 pub const HISTORY_FILE: &str = "history.jsonl";
@@ -51,12 +54,19 @@ impl Writer {
     }
 }
 
-/// Reads a history file. A last line that was cut short is left out.
+/// Reads a history file.
 pub fn load(path: &Path) -> Result<History, StoreError> {
+    let mut history = History::default();
+    read_events(path, |event| history.push(event))?;
+    Ok(history)
+}
+
+/// Hands each event of a history file to `take`, in order. A last line that was cut short is left out.
+pub fn read_events(path: &Path, mut take: impl FnMut(Event)) -> Result<(), StoreError> {
     let unreadable = |source| StoreError::Read { path: path.into(), source };
     let damaged = |line, reason: String| StoreError::Damaged { path: path.into(), line, reason };
     let mut reader = BufReader::new(File::open(path).map_err(unreadable)?);
-    let mut history = History::default();
+    let mut has_header = false;
     let mut text = Vec::new();
     for line in 1.. {
         text.clear();
@@ -68,13 +78,16 @@ pub fn load(path: &Path) -> Result<History, StoreError> {
             Ok(Event::Header(header)) if header.format > FORMAT => {
                 return Err(StoreError::Newer { path: path.into(), found: header.format });
             }
-            Ok(event) => history.push(event),
+            Ok(event) => {
+                has_header |= matches!(&event, Event::Header(header) if header.format > 0);
+                take(event);
+            }
             Err(_) if !text.ends_with(b"\n") || json.trim_ascii().is_empty() => {}
             Err(error) => return Err(damaged(line, error.to_string())),
         }
     }
-    if history.header.format == 0 {
+    if !has_header {
         return Err(damaged(1, "it has no header".into()));
     }
-    Ok(history)
+    Ok(())
 }

@@ -62,9 +62,6 @@ pub struct CheckResult {
 }
 
 impl CheckResult {
-    /// The name of the result that ends a run which a signal stopped.
-    pub(crate) const INTERRUPTED: &str = "interrupted";
-
     /// A reason why the run proves nothing.
     pub(crate) fn inconclusive(name: impl Into<String>, message: impl Into<String>) -> Self {
         Self {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::OperatorError;
-use crate::history::{Event, LogLine, Recorder, Replica};
+use crate::history::{Event, Extent, LogLine, Recorder, Replica};
 
 /// What is kept of one replica's output, over all its lives.
 const MOST_BYTES: usize = 16 << 20;
@@ -45,6 +45,12 @@ impl Log {
         let text = self.recorder.redact(line);
         let _ = file.write_all(format!("{text}\n").as_bytes());
         let unredacted = (text != line).then(|| line.to_owned());
-        self.recorder.record(Event::Log(LogLine { at, replica: self.replica.clone(), text, unredacted }));
+        self.recorder.record(Event::Log(LogLine {
+            at,
+            replica: self.replica.clone(),
+            text,
+            unredacted,
+            extent: Extent::Whole,
+        }));
     }
 }

@@ -21,7 +21,7 @@ use crate::{
     history::{Event, Recorder, Replica, Software, Time},
     process::{Care, Command, Launcher, Process, Scratch, Supervised},
     proxy::{Listener, ListenerSpec, Proxy, crash_hook},
-    scenario::{Argv, OperatorSource, OperatorSpec, RestartPolicy},
+    scenario::{Argv, OperatorSpec, RestartPolicy, Runner},
     tools::{ToolSpec, Toolbox, file_sha256},
 };
 
@@ -64,9 +64,9 @@ impl OperatorReplica {
     }
 
     /// Where its kubeconfig is, once it has started.
-    pub fn kubeconfig(&self, source: &OperatorSource) -> PathBuf {
-        match source {
-            OperatorSource::Image(_) => container::KUBECONFIG.into(),
+    pub fn kubeconfig(&self, runner: &Runner) -> PathBuf {
+        match runner {
+            Runner::Image(_) => container::KUBECONFIG.into(),
             _ => self.around.scratch.path().join(self.kubeconfig_name()),
         }
     }
@@ -82,15 +82,15 @@ impl OperatorReplica {
         let (listener, log) = self.connected.get_or_try_init(|| self.connect(spec)).await?;
         let (access, log) = (listener.access(), log.clone());
         let (recorder, replica) = (&self.around.recorder, &self.replica);
-        let command = match &spec.source {
-            OperatorSource::Command(argv) => self.command(argv).await?,
-            OperatorSource::Tool(text) => {
+        let command = match &spec.runner {
+            Runner::Command(argv) => self.command(argv).await?,
+            Runner::Tool(text) => {
                 let ToolSpec { tool, version } = text.parse()?;
                 let binary = self.around.toolbox.find(tool, &version).await?;
                 self.declare(format!("{tool} {}", binary.version), format!("sha256:{}", binary.sha256().await?));
                 self.around.programs.in_place(Command::new(binary.path))
             }
-            OperatorSource::Image(reference) => {
+            Runner::Image(reference) => {
                 let image = Image::require(reference).await?;
                 self.declare(reference.clone(), image.id.clone());
                 let claim = || std::future::ready(Claim::operator(&image.engine, self.around.toolbox.cache_dir()));
@@ -98,7 +98,7 @@ impl OperatorReplica {
                 let label = (claim.label().into(), claim.name().into());
                 return self.launch(ContainerLauncher { image, label, spec: spec.clone(), access, log }).await;
             }
-            OperatorSource::Manifests(_) | OperatorSource::Helm(_) => {
+            Runner::Pod => {
                 let (deployed, before) = (deployed.ok_or(OperatorError::NoNodes)?, recorder.now());
                 let launcher =
                     PodLauncher::new(deployed, replica.clone(), spec.clone(), access.endpoint, log, &self.around);
@@ -112,7 +112,7 @@ impl OperatorReplica {
             }
         };
         let mut command = command.args(&spec.args.0).apart_from_other_clusters();
-        command = command.with_kubeconfig(&self.kubeconfig(&spec.source));
+        command = command.with_kubeconfig(&self.kubeconfig(&spec.runner));
         command.env.extend(spec.env.clone());
         let launch = move || {
             let log = log.clone();
@@ -145,7 +145,7 @@ impl OperatorReplica {
         let Surroundings { proxy, cluster, recorder, scratch, logs, .. } = &self.around;
         let on_crash = crash_hook(Arc::downgrade(&self.supervised), |victim| async move { victim.crash().await });
         // A Pod brings its own token, and is never told the listener's.
-        let (credentials, bind) = if spec.source.runs_in_pods() {
+        let (credentials, bind) = if spec.runs_in_pods() {
             (Credentials::Token("unused".into()), cluster.host().0)
         } else {
             (cluster.identity(&self.replica.name, spec.service_account.as_ref()).await?, Ipv4Addr::LOCALHOST.into())

@@ -56,6 +56,11 @@ fn field(table: &str, name: &str) -> Option<u64> {
     rows.find_map(|mut words| if words.next()? == name { words.next()?.parse().ok() } else { None })
 }
 
+/// How many cores this process may use.
+pub(crate) fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -27,7 +27,7 @@ pub(crate) use command::{Command, SpawnError, quote};
 pub(crate) use exit::Exit;
 pub(crate) use handle::Process;
 pub(crate) use lines::{Lines, Recent};
-pub(crate) use memory::available_memory;
+pub(crate) use memory::{available_memory, cores};
 pub(crate) use output::{CommandError, output};
 pub(crate) use port::{Port, PortError};
 pub(crate) use pump::Sink;

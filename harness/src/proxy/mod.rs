@@ -147,11 +147,10 @@ impl Proxy {
         self.adjust().await;
     }
 
-    /// Puts a fault in force. On return it has closed its connections, and no new event passes on its watches.
-    pub async fn inject(&self, fault: Fault) -> FaultId {
-        let id = self.0.shared.rules.add(fault);
+    /// Puts the fault that the history knows as `id` in force. On return it has closed its connections, and no new event passes on its watches.
+    pub async fn inject(&self, id: FaultId, fault: Fault) {
+        self.0.shared.rules.add(id, fault);
         self.adjust().await;
-        id
     }
 
     /// Ends a fault, and lets go of the requests that it holds.

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use super::{RunResult, Verification, github, html, junit, markdown, terminal::Terminal};
-use crate::history::{FORMAT, Side, Verdict};
+use crate::history::{RESULT_FORMAT, Side, Verdict};
 
 /// Why a report could not be made.
 #[derive(Debug, thiserror::Error)]
@@ -75,7 +75,7 @@ impl Results {
         let (runs, verifications) = self.parts();
         let scenarios: Vec<_> =
             runs.iter().map(|run| json!(run)).chain(verifications.iter().map(|one| json!(one))).collect();
-        let document = json!({"format": FORMAT, "verdict": self.verdict(), "scenarios": scenarios});
+        let document = json!({"format": RESULT_FORMAT, "verdict": self.verdict(), "scenarios": scenarios});
         // The same value, spelt so that GitHub's runner sees no `##[command]`.
         format!("{document:#}\n").replace("##[", "#\\u0023[")
     }

@@ -9,7 +9,8 @@ use std::{
 use serde::{Serialize, Serializer};
 
 use super::terminal::Terminal;
-use crate::history::{CheckResult, Header, History, Side, Software, StepRecord, Verdict};
+use crate::check;
+use crate::history::{CheckResult, EndReason, Header, History, Side, Software, StepRecord, Verdict};
 
 /// What one run of a scenario showed.
 #[derive(Clone, Debug, Serialize)]
@@ -46,17 +47,7 @@ fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
 
 impl RunResult {
     pub(crate) fn from_history(history: &History, artifacts: &Path) -> Self {
-        let mut checks = history.checks.clone();
-        if !history.finished {
-            let step = history.steps.iter().rev().find(|step| step.ended.is_none());
-            let during = step.map_or(String::new(), |step| format!(", during `{}`", step.label));
-            let message = format!("The run was cut short: its history ends at {}{during}.", history.latest);
-            let line = step.and_then(|step| step.line);
-            checks.push(CheckResult { line, ..CheckResult::inconclusive("incomplete", message) });
-        } else if checks.is_empty() {
-            checks.push(CheckResult::inconclusive("no-checks", "The run judged nothing; add an `expect` step."));
-        }
-        let is_interrupt = |check: &CheckResult| check.name == CheckResult::INTERRUPTED && check.window.is_none();
+        let checks = check::results(history);
         Self {
             name: history.header.scenario.clone(),
             verdict: Verdict::of_all(checks.iter().map(|check| check.verdict)),
@@ -64,7 +55,7 @@ impl RunResult {
             artifacts: artifacts.into(),
             checks,
             side: history.header.side,
-            complete: history.finished && !history.checks.iter().any(is_interrupt),
+            complete: history.end.is_some_and(|reason| reason != EndReason::Interrupted),
             software: history.software.clone(),
             header: history.header.clone(),
             steps: history.steps.clone(),

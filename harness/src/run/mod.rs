@@ -1,34 +1,21 @@
-//! Carrying out scenarios: steps, scheduling and verification.
+//! One run: start it, take steps, finish it.
+//!
+//! A [`Job`] says what to run, and a [`Run`] carries it out. The command line, `cargo test`, sessions, `exec` and the
+//! probe all go through those three calls, so a run begins and ends in one way. The `stage` is its live part: the
+//! cluster, the proxy and the operators. It only records; every verdict comes from `check`.
 
-mod api;
-mod bare;
-mod batch;
-mod connection;
-mod error;
-mod folders;
-mod invocation;
+mod facilities;
 mod job;
-mod library;
-mod needs;
-mod options;
-mod populate;
-pub mod probe;
+mod life;
+mod preflight;
 mod progress;
-mod runtime;
-mod select;
-mod session;
-mod signals;
 mod stage;
+mod values;
 
-pub use bare::Bare;
-pub use batch::{Mode, as_hoped, check_together};
-pub use connection::Connection;
-pub use error::Error;
-pub use folders::file_name;
-pub use invocation::Invocation;
+pub use facilities::Facilities;
 pub use job::Job;
-pub use options::{Options, setting};
+pub use life::{Halted, Run, TakeError};
+pub use preflight::preflight;
 pub use progress::{OnProgress, Phase, Progress};
-pub use runtime::runtime;
-pub use select::{NIGHTLY, Selection, Shard};
-pub use session::{FaultGuard, Session};
+pub use stage::{Guest, Stage};
+pub use values::Values;

@@ -41,7 +41,7 @@ pub use error::{ScenarioError, nearest, unknown};
 pub use fault::{Fault, FaultEffect, WatchFault};
 pub use filter::{Filter, Patterns};
 pub use object::{Loaded, Object, ObjectSource, items_mut, parse_objects};
-pub use operator::{Helm, OperatorSource, OperatorSpec, RestartPolicy};
+pub use operator::{Contents, Helm, OperatorSpec, RestartPolicy, Runner};
 pub use plan::{Plan, Template};
 pub use populate::{Csvs, Namespaces, Populate};
 pub use quantity::Quantity;

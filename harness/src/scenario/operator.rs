@@ -19,41 +19,60 @@ const MOST_REPLICAS: u16 = 100;
 #[serde(try_from = "WrittenOperator")]
 #[schemars(with = "WrittenOperator")]
 pub struct OperatorSpec {
-    pub source: OperatorSource,
+    /// What it ships for the cluster, if the scenario says.
+    pub package: Option<Package>,
+    pub runner: Runner,
     pub args: Argv,
     pub env: IndexMap<String, String>,
     pub build: Option<Argv>,
     pub replicas: u16,
     pub restart: RestartPolicy,
     pub service_account: Option<NamespacedName>,
-    pub deployment: Deployment,
 }
 
-/// How manifests or a chart become Pods.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Deployment {
-    /// `NAME` or `NAME/CONTAINER`.
-    pub workload: Option<String>,
-    pub images: IndexMap<String, String>,
-    pub template: bool,
-}
-
-/// What to run.
+/// What an operator ships: objects to apply, among them its own workload.
 #[derive(Clone, Debug)]
-pub enum OperatorSource {
-    /// Never empty.
-    Command(Argv),
-    /// `NAME@VERSION`.
-    Tool(String),
-    Image(String),
-    Manifests(Vec<ObjectSource>),
+pub struct Package {
+    pub contents: Contents,
+    /// The operator's own workload, as `NAME` or `NAME/CONTAINER`.
+    pub workload: Option<String>,
+    /// Images to run instead of those shipped.
+    pub images: IndexMap<String, String>,
+}
+
+/// The form of a [`Package`].
+#[derive(Clone, Debug)]
+pub enum Contents {
+    Manifests {
+        sources: Vec<ObjectSource>,
+        /// Whether `$(name)` is substituted in the files.
+        template: bool,
+    },
     Helm(Helm),
 }
 
-impl OperatorSource {
+/// How each replica of an operator runs.
+#[derive(Clone, Debug)]
+pub enum Runner {
+    /// As a process. The argv is never empty.
+    Command(Argv),
+    /// As a process of the Kubernetes binary `NAME@VERSION`.
+    Tool(String),
+    /// As a container of this image.
+    Image(String),
+    /// As a Pod of its package's workload, on a node.
+    Pod,
+}
+
+impl OperatorSpec {
     /// Whether it takes a kubelet.
     pub fn runs_in_pods(&self) -> bool {
-        matches!(self, Self::Manifests(_) | Self::Helm(_))
+        matches!(self.runner, Runner::Pod)
+    }
+
+    /// The form of its package, if it has one.
+    pub fn contents(&self) -> Option<&Contents> {
+        self.package.as_ref().map(|package| &package.contents)
     }
 }
 
@@ -135,24 +154,25 @@ impl TryFrom<WrittenOperator> for OperatorSpec {
         if !(1..=MOST_REPLICAS).contains(&replicas) {
             return Err(format!("`replicas` must be from 1 to {MOST_REPLICAS}"));
         }
-        let source = exactly_one(
+        let WrittenOperator { args, env, build, restart, service_account, workload, images, template, .. } = written;
+        let manifests = written.manifests.map(|sources| Contents::Manifests { sources: sources.items, template });
+        let (contents, runner) = exactly_one(
             "thing to run",
             [
-                ("command", written.command.map(OperatorSource::Command)),
-                ("tool", written.tool.map(OperatorSource::Tool)),
-                ("image", written.image.map(OperatorSource::Image)),
-                ("manifests", written.manifests.map(|sources| OperatorSource::Manifests(sources.items))),
-                ("helm", written.helm.map(OperatorSource::Helm)),
+                ("command", written.command.map(|argv| (None, Runner::Command(argv)))),
+                ("tool", written.tool.map(|tool| (None, Runner::Tool(tool)))),
+                ("image", written.image.map(|image| (None, Runner::Image(image)))),
+                ("manifests", manifests.map(|manifests| (Some(manifests), Runner::Pod))),
+                ("helm", written.helm.map(|chart| (Some(Contents::Helm(chart)), Runner::Pod))),
             ],
         )?;
-        let WrittenOperator { args, env, build, restart, service_account, workload, images, template, .. } = written;
-        let deployment = Deployment { workload, images, template };
-        if source.runs_in_pods() && service_account.is_some() {
+        if contents.is_some() && service_account.is_some() {
             return Err("its Pods run under the ServiceAccount that they name; leave out `serviceAccount`".into());
         }
-        if !source.runs_in_pods() && deployment != Deployment::default() {
+        if contents.is_none() && (workload.is_some() || !images.is_empty() || template) {
             return Err("`workload`, `images` and `template` go with `manifests` or `helm`".into());
         }
-        Ok(Self { source, args, env, build, replicas, restart, service_account, deployment })
+        let package = contents.map(|contents| Package { contents, workload, images });
+        Ok(Self { package, runner, args, env, build, replicas, restart, service_account })
     }
 }

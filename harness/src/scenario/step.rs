@@ -40,7 +40,11 @@ pub enum Action {
     Delete(Vec<ObjectSource>),
     Populate(Populate),
     Control(Control, Target),
-    Inject(Box<Fault>),
+    Inject {
+        fault: Box<Fault>,
+        /// Whether the run may pass although it never fired.
+        optional: bool,
+    },
     /// The name of the step that injected it.
     Clear(String),
     Run {
@@ -187,6 +191,8 @@ struct WrittenStep {
     resume: Option<Target>,
     /// Adds an API fault.
     inject: Option<Fault>,
+    /// With `inject`: the fault need not fire.
+    optional: bool,
     /// Removes the fault that the step of this name added.
     clear: Option<String>,
     /// Runs a command with an admin KUBECONFIG.
@@ -241,6 +247,9 @@ impl TryFrom<WrittenStep> for StepSpec {
 
     fn try_from(step: WrittenStep) -> Result<Self, String> {
         let window = step.window()?;
+        if step.optional && step.inject.is_none() {
+            return Err("`optional` goes with `inject`".into());
+        }
         let timeout = step.within.map_or(DEFAULT_RUN_TIMEOUT, |span| span.0);
         let control = |control, target: Option<Target>| target.map(|target| Action::Control(control, target));
         let action = exactly_one(
@@ -257,7 +266,7 @@ impl TryFrom<WrittenStep> for StepSpec {
                 ("restart", control(Control::Restart, step.restart)),
                 ("pause", control(Control::Pause, step.pause)),
                 ("resume", control(Control::Resume, step.resume)),
-                ("inject", step.inject.map(|fault| Action::Inject(fault.into()))),
+                ("inject", step.inject.map(|fault| Action::Inject { fault: fault.into(), optional: step.optional })),
                 ("clear", step.clear.map(Action::Clear)),
                 ("run", step.run.map(|argv| Action::Run { argv, timeout })),
                 ("sleep", step.sleep.map(|span| Action::Sleep(span.0))),
@@ -297,7 +306,7 @@ impl fmt::Display for Action {
             Self::Populate(Populate::Csvs(csvs)) => write!(f, "populate {} CSVs", csvs.count),
             Self::Populate(Populate::Template { count, .. }) => write!(f, "populate {count} objects"),
             Self::Control(control, target) => write!(f, "{control} {target}"),
-            Self::Inject(fault) => write!(f, "inject {fault}"),
+            Self::Inject { fault, .. } => write!(f, "inject {fault}"),
             Self::Clear(step) => write!(f, "clear {step}"),
             Self::Run { argv, .. } => write!(f, "run {:.80}", argv.0.join(" ").replace('\n', " ")),
             Self::Sleep(duration) => write!(f, "sleep {}", seconds(*duration)),

@@ -42,7 +42,7 @@ fn plan(text: &str) -> Result<Plan, ScenarioError> {
 fn scalars_keep_their_text_except_in_objects() {
     let plan = plan(VALID).unwrap();
     let operator = &plan.operators["kcm"];
-    assert!(matches!(&operator.source, OperatorSource::Tool(tool) if tool == "kube-controller-manager@1.30"));
+    assert!(matches!(&operator.runner, Runner::Tool(tool) if tool == "kube-controller-manager@1.30"));
     assert_eq!(operator.args.0[1..], ["0644", "no", "on"]);
     assert!(!plan.cluster.controller_manager);
     let Action::Apply(sources) = &plan.previews[0].1.action else { panic!() };

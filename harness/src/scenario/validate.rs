@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    Action, Check, Closes, Component, Fault, FaultEffect, Filter, Loaded, ObjectSource, Opens, OperatorSource, Plan,
+    Action, Check, Closes, Component, Contents, Fault, FaultEffect, Filter, Loaded, ObjectSource, Opens, Plan,
     Populate, RunName, RunValues, ScenarioError, StepSpec, Target, Template, Which, Window,
     error::{Mistake, unknown},
 };
@@ -112,10 +112,8 @@ impl<'a> Validator<'a> {
         let values = StandIns { in_operator: true, ..self.stand_ins() };
         let operator = self.plan.decode_operator(name, &values)?;
         // A `build` may be what writes the manifests.
-        if let (OperatorSource::Manifests(sources), None) = (&operator.source, &operator.build) {
-            self.plan
-                .objects(sources, operator.deployment.template, &values)
-                .map_err(|error| wrong(error.to_string()))?;
+        if let (Some(Contents::Manifests { sources, template }), None) = (operator.contents(), &operator.build) {
+            self.plan.objects(sources, *template, &values).map_err(|error| wrong(error.to_string()))?;
         }
         self.plan.operators.insert(name.into(), operator);
         Ok(())
@@ -184,13 +182,13 @@ impl<'a> Validator<'a> {
         }
         match &step.action {
             Action::Control(control, target) => self.target(target, true).map_err(|mistake| mistake.under(control)),
-            Action::Inject(fault) => {
+            Action::Inject { fault, .. } => {
                 let judged = fault.filter.validate().and_then(|()| self.clients(&fault.filter));
                 let judged = judged.and_then(|()| self.victims(fault));
                 judged.map_err(|mistake| mistake.under("match").under("inject"))
             }
             Action::Clear(name) => {
-                let injecting = earlier.iter().copied().filter(|step| matches!(step.action, Action::Inject(_)));
+                let injecting = earlier.iter().copied().filter(|step| matches!(step.action, Action::Inject { .. }));
                 refer("earlier `inject` step", name, injecting).map_err(|mistake| mistake.under("clear"))
             }
             Action::Run { argv, .. } if argv.0.is_empty() => Err(Mistake::new("`run` needs a program").under("run")),

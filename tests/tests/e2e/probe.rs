@@ -119,7 +119,7 @@ mod nightly {
     #[test]
     #[ignore = "starts 35 clusters"]
     fn the_five_bugs() {
-        let csv_crd = repository().join("harness/src/run/populate/csv-crd.yaml");
+        let csv_crd = repository().join("harness/src/populate/csv-crd.yaml");
         let hub = format!("--apply={} --apply=hub-crd.yaml --workload=hub.yaml", csv_crd.display());
         let quota = "--apply=image-stream-crd.yaml --workload=image-quota.yaml --workload=image-streams.yaml";
         let credentials = "--apply=credentials-request-crd.yaml --workload=credentials-request.yaml";

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Verdict::*, *};
 
-fn seen(seconds: f64, subject: Subject, seen: Seen) -> Event {
+fn seen(seconds: f64, subject: Watched, seen: Seen) -> Event {
     Event::Observation(Observation { at: at(seconds), subject: subject.into(), seen })
 }
 
@@ -15,7 +15,7 @@ fn object(kind: &str, value: &str) -> Value {
 fn observed(kind: &str, changes: Vec<(f64, Seen)>) -> History {
     history(
         [],
-        changes.into_iter().map(|(seconds, news)| seen(seconds, Subject::named("v1", kind, "default", "a"), news)),
+        changes.into_iter().map(|(seconds, news)| seen(seconds, Watched::named("v1", kind, "default", "a"), news)),
     )
 }
 
@@ -63,9 +63,9 @@ fn a_secrets_values_stay_out_of_messages() {
 fn a_failed_quota_shows_used_beside_the_true_count() {
     let quota = json!({"spec": {"hard": {"pods": "10"}}, "status": {"used": {"pods": "2000m"}}});
     let count = |seconds, count| {
-        seen(seconds, Subject::Counted { namespace: "ns".into(), resource: "pods".into() }, Seen::Count(count))
+        seen(seconds, Watched::Counted { namespace: "ns".into(), resource: "pods".into() }, Seen::Count(count))
     };
-    let reported = seen(2.0, Subject::named("v1", "ResourceQuota", "ns", "q"), Seen::Changed(ObservedObject(quota)));
+    let reported = seen(2.0, Watched::named("v1", "ResourceQuota", "ns", "q"), Seen::Changed(ObservedObject(quota)));
     let history = history([], [count(1.0, 2), reported, count(5.0, 0)]);
     let check = |used| json!({"quota": {"name": "ns/q", "resource": "pods", "used": used}});
     assert_is(judged_as(Demand::Eventually, check("actual"), &history), Fail, "2000m/2 at 2.0 s, 2000m/0 at 5.0 s");
@@ -108,6 +108,7 @@ fn a_crash_counts_before_its_restart_has_come() {
 #[test]
 fn a_leaked_secret_is_caught_but_not_repeated() {
     let line = LogLine {
+        extent: Extent::Whole,
         at: at(11.0),
         replica: Replica::new("op", 0),
         text: "key [redacted]".into(),

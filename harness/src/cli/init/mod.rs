@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use self::{manifests::Manifests, project::Project};
 use super::{Exit, Failure, print};
 use crate::{
-    run::file_name,
     scenario::{flow, literal},
+    schedule::file_name,
 };
 
 const FOLDER: &str = "scenarios";

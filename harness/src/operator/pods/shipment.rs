@@ -56,7 +56,7 @@ pub struct Particulars<'a> {
 impl Shipment {
     /// Finds the operator among `objects`, and replaces the images that `spec` names.
     pub fn new(objects: &[Object], spec: &OperatorSpec) -> Result<Self, ShipmentError> {
-        let wanted = spec.deployment.workload.as_deref();
+        let wanted = spec.package.as_ref().and_then(|package| package.workload.as_deref());
         let (name, container) = match wanted.and_then(|wanted| wanted.split_once('/')) {
             Some((name, container)) => (Some(name), Some(container)),
             None => (wanted, None),
@@ -91,7 +91,7 @@ impl Shipment {
                 .ok_or_else(|| ShipmentError::NoContainers(object.to_string()))?,
         };
         shipment.container = found.into();
-        for (old, new) in &spec.deployment.images {
+        for (old, new) in spec.package.iter().flat_map(|package| &package.images) {
             let shipped = shipment.images();
             let is_meant = |image: &str| image == old || repository(image) == old;
             if !shipped.iter().any(|image| is_meant(image)) {

@@ -121,9 +121,8 @@ impl Rules {
     }
 
     /// Puts a fault in force, also for watches that are open.
-    pub fn add(&self, fault: Fault) -> FaultId {
+    pub fn add(&self, id: FaultId, fault: Fault) {
         let mut state = lock(&self.state);
-        let id = self.recorder.fault(fault.to_string());
         let mut rule = Rule { id, fault, counted: 0, cleared: CancellationToken::new(), closed: HashSet::new() };
         for (watch, (request, mailbox)) in std::mem::take(&mut state.watches) {
             match rule.fire_on_watch(&self.recorder, RequestId(watch), &request) {
@@ -132,7 +131,6 @@ impl Rules {
             }
         }
         state.rules.push(rule);
-        id
     }
 
     /// Ends a fault, and releases what it holds. Does nothing the second time.
@@ -235,7 +233,9 @@ mod tests {
     }
 
     fn add(rules: &Rules, effect: FaultEffect, skip: u64, times: Option<u64>) -> FaultId {
-        rules.add(Fault { filter: Filter::default(), skip, times, effect })
+        let id = rules.recorder.fault(Default::default());
+        rules.add(id, Fault { filter: Filter::default(), skip, times, effect });
+        id
     }
 
     fn call(method: &str, target: &str) -> Call {

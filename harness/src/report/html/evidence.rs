@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     check::{assemble, by_object, is_noop, subjects},
-    history::{CheckResult, History, Interval, Request, Subject},
+    history::{CheckResult, History, Interval, Request, Watched},
     scenario::{Check, Filter, ProcessCheck, RequestsCheck, bytes, decode},
 };
 
@@ -91,10 +91,10 @@ fn process(check: &ProcessCheck, history: &History, window: Interval, detail: De
 }
 
 /// A check need not say its namespace, so this tries those that were watched.
-fn watched<'a>(check: &Check, history: &'a History) -> Option<&'a Subject> {
-    let all: indexmap::IndexSet<&Subject> = history.observations.iter().map(|seen| &*seen.subject).collect();
+fn watched<'a>(check: &Check, history: &'a History) -> Option<&'a Watched> {
+    let all: indexmap::IndexSet<&Watched> = history.observations.iter().map(|seen| &*seen.subject).collect();
     all.into_iter().find(|subject| match subject {
-        Subject::Objects { namespace, .. } => subjects(check, namespace.as_deref().unwrap_or("")).contains(subject),
-        Subject::Counted { .. } => false,
+        Watched::Objects { namespace, .. } => subjects(check, namespace.as_deref().unwrap_or("")).contains(subject),
+        Watched::Counted { .. } => false,
     })
 }

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use super::chart::{Chart, Detail, Group, Lane, Point, Series, Span, Tone, Unit, millis};
 use crate::{
     check::{LockHistory, subjects},
-    history::{History, LockKind, Name, ObservedObject, Seen, Subject},
+    history::{History, LockKind, Name, ObservedObject, Seen, Watched},
     scenario::{Check, Quantity, QuotaCheck},
 };
 
@@ -40,7 +40,7 @@ pub fn quota(history: &History, check: &QuotaCheck, detail: Detail) -> Chart {
         Some(quota.0["status"]["used"][&check.resource].as_str()?.parse::<Quantity>().ok()?.approximate())
     };
     let looks = [("used", Tone::Second), ("true count", Tone::First)];
-    let line = |(subject, (label, tone)): (Subject, (&str, Tone))| {
+    let line = |(subject, (label, tone)): (Watched, (&str, Tone))| {
         let observations = history.observations.iter().filter(|observation| *observation.subject == subject);
         let points = observations.map(|observation| {
             let value = match &observation.seen {
@@ -61,18 +61,18 @@ pub fn quota(history: &History, check: &QuotaCheck, detail: Detail) -> Chart {
 
 /// The objects that checks and waits named, but for the kinds that have charts of their own.
 pub fn watched(history: &History, detail: Detail) -> Vec<Lane> {
-    let is_plain = |subject: &&Subject| match subject {
-        Subject::Objects { kind, .. } => !matches!(&**kind, "Lease" | "ResourceQuota"),
-        Subject::Counted { .. } => false,
+    let is_plain = |subject: &&Watched| match subject {
+        Watched::Objects { kind, .. } => !matches!(&**kind, "Lease" | "ResourceQuota"),
+        Watched::Counted { .. } => false,
     };
-    let all: IndexSet<&Subject> = history.observations.iter().map(|seen| &*seen.subject).filter(is_plain).collect();
+    let all: IndexSet<&Watched> = history.observations.iter().map(|seen| &*seen.subject).filter(is_plain).collect();
     let lane =
-        |subject: &Subject| Lane::new(Group::Objects, &title(history, subject), existence(history, subject, detail));
+        |subject: &Watched| Lane::new(Group::Objects, &title(history, subject), existence(history, subject, detail));
     all.into_iter().take(detail.lanes()).map(lane).collect()
 }
 
 /// A subject has a namespace even if its kind has none.
-fn title(history: &History, subject: &Subject) -> String {
+fn title(history: &History, subject: &Watched) -> String {
     let mut seen = history.observations.iter().filter(|observation| *observation.subject == *subject);
     let example = seen.find_map(|observation| match &observation.seen {
         Seen::Listed(objects) => objects.first(),
@@ -80,14 +80,14 @@ fn title(history: &History, subject: &Subject) -> String {
         _ => None,
     });
     let mut subject = subject.clone();
-    if let (Subject::Objects { namespace, .. }, Some(object)) = (&mut subject, example) {
+    if let (Watched::Objects { namespace, .. }, Some(object)) = (&mut subject, example) {
         namespace.take_if(|_| object.0["metadata"]["namespace"].is_null());
     }
     subject.to_string()
 }
 
 /// When the objects of `subject` existed, and when they changed.
-pub fn existence(history: &History, subject: &Subject, detail: Detail) -> Chart {
+pub fn existence(history: &History, subject: &Watched, detail: Detail) -> Chart {
     let observations = || history.observations.iter().filter(|observation| *observation.subject == *subject);
     let mut present = BTreeMap::new();
     let states = observations().map(|observation| {

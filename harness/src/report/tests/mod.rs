@@ -22,7 +22,11 @@ fn check(name: &str, verdict: Verdict) -> CheckResult {
 }
 
 fn finished(header: Header, events: impl IntoIterator<Item = Event>) -> History {
-    [Event::Header(header.into())].into_iter().chain(events).chain([Event::End { at: at(30.0) }]).collect()
+    [Event::Header(header.into())]
+        .into_iter()
+        .chain(events)
+        .chain([Event::End { at: at(30.0), reason: EndReason::Completed }])
+        .collect()
 }
 
 fn results(histories: &[History]) -> Results {

@@ -43,14 +43,14 @@ fn a_rate_is_drawn_against_its_limit_from_the_requests_that_were_judged() {
 
 #[test]
 fn a_quota_is_drawn_against_the_true_count() {
-    let seen = |seconds, subject: Subject, seen| {
+    let seen = |seconds, subject: Watched, seen| {
         Event::Observation(Observation { at: at(seconds), subject: subject.into(), seen })
     };
-    let counted = || Subject::Counted { namespace: "ns".into(), resource: "pods".into() };
+    let counted = || Watched::Counted { namespace: "ns".into(), resource: "pods".into() };
     let quota = Seen::Changed(ObservedObject(json!({"status": {"used": {"pods": "2"}}})));
     let events = [
         seen(1.0, counted(), Seen::Count(2)),
-        seen(2.0, Subject::named("v1", "ResourceQuota", "ns", "q"), quota),
+        seen(2.0, Watched::named("v1", "ResourceQuota", "ns", "q"), quota),
         seen(3.0, counted(), Seen::Count(0)),
     ];
     let chart = evidence(json!({"quota": {"name": "ns/q", "resource": "pods", "used": "actual"}}), events);
@@ -107,7 +107,13 @@ fn a_million_requests_fit_in_five_megabytes_and_all_are_counted() {
 fn many_runs_share_the_five_megabytes() {
     let run = |round| {
         let text = |index| format!("<{index}> ").repeat(60);
-        let line = |index| LogLine { at: at(1.0), replica: Replica::new("op", 0), text: text(index), unredacted: None };
+        let line = |index| LogLine {
+            at: at(1.0),
+            replica: Replica::new("op", 0),
+            text: text(index),
+            unredacted: None,
+            extent: Extent::Whole,
+        };
         finished(Header { round, ..Header::default() }, (0..400).map(line).map(Event::Log))
     };
     let histories: Vec<History> = (0..40).map(run).collect();

@@ -10,11 +10,11 @@ use tokio::time::{sleep, timeout};
 
 use super::{Stage, StepError};
 use crate::{
+    client::ApiError,
     cluster::ClusterError,
     history::{Change, Interval, Verb},
     process::Ending,
     proxy::{Listener, ListenerSpec, crash_hook},
-    run::api::ApiError,
     scenario::{Component, Control},
 };
 

@@ -2,11 +2,12 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use super::{Stage, StepError, values::Scope};
+use super::{Stage, StepError};
+use crate::run::values::Scope;
 use crate::{
     history::{History, Interval, Replica, Request, Time},
     operator::{Deployed, OperatorError, Shipment, dns_label, load_images, render_chart},
-    scenario::OperatorSource,
+    scenario::Contents,
 };
 
 /// An operator that has sent nothing for this long may simply have nothing to say.
@@ -22,15 +23,15 @@ impl Stage {
         }
         let scope = Scope::Replica { values: &self.values, index: 0, kubeconfig: &self.values.kubeconfig };
         let spec = self.plan.decode_operator(name, &scope)?;
-        let (objects, namespace) = match &spec.source {
-            OperatorSource::Manifests(sources) => (self.objects(sources, spec.deployment.template).await?, None),
-            OperatorSource::Helm(helm) => {
+        let (objects, namespace) = match spec.contents() {
+            Some(Contents::Manifests { sources, template }) => (self.objects(sources, *template).await?, None),
+            Some(Contents::Helm(helm)) => {
                 let kinds = self.api.survey().await?.into_iter();
                 let served = kinds.flat_map(|one| [format!("{}/{}", one.api_version, one.kind), one.api_version]);
                 let served: Vec<String> = served.collect::<BTreeSet<_>>().into_iter().collect();
                 (render_chart(helm, &dns_label(name), &served, &self.around).await?, helm.namespace.as_deref())
             }
-            _ => return Ok(()),
+            None => return Ok(()),
         };
         let namespace = namespace.unwrap_or(&self.values.namespace);
         let mut shipment = Shipment::new(&objects, &spec).map_err(OperatorError::from)?;

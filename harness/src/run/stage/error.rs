@@ -2,12 +2,13 @@
 
 use crate::{
     access::AccessError,
+    client::ApiError,
     cluster::ClusterError,
     history::{CheckResult, StoreError},
     operator::OperatorError,
+    populate::PopulateError,
     process::{CommandError, ScratchError},
     proxy::ProxyError,
-    run::{api::ApiError, populate::PopulateError},
     scenario::{ScenarioError, Target},
 };
 

@@ -10,8 +10,8 @@ use tokio::sync::watch;
 use url::form_urlencoded::Serializer;
 
 use crate::{
-    history::{Event, LockRecord, Observation, ObservedObject, Recorder, Seen, Subject},
-    run::api::{Api, ApiError, JSON, Resource, conceal_secret},
+    client::{Api, ApiError, JSON, Resource, conceal_secret},
+    history::{Event, LockRecord, Observation, ObservedObject, Recorder, Seen, Watched},
     scenario::counted_resource,
 };
 
@@ -28,7 +28,7 @@ pub struct Order {
 }
 
 pub struct Follower {
-    subject: Arc<Subject>,
+    subject: Arc<Watched>,
     api: Api,
     recorder: Recorder,
     done: watch::Sender<u64>,
@@ -39,7 +39,7 @@ pub struct Follower {
 }
 
 impl Follower {
-    pub fn new(subject: Subject, api: Api, recorder: Recorder) -> (Self, watch::Receiver<u64>) {
+    pub fn new(subject: Watched, api: Api, recorder: Recorder) -> (Self, watch::Receiver<u64>) {
         let (done, progress) = watch::channel(0);
         (Self { subject: subject.into(), api, recorder, done, known: None, lock: None }, progress)
     }
@@ -77,8 +77,8 @@ impl Follower {
 
     async fn resolve(&self) -> Result<Resource, ApiError> {
         match &*self.subject {
-            Subject::Objects { api_version, kind, .. } => self.api.resolve(api_version, kind).await,
-            Subject::Counted { resource, .. } => {
+            Watched::Objects { api_version, kind, .. } => self.api.resolve(api_version, kind).await,
+            Watched::Counted { resource, .. } => {
                 let (plural, group) = counted_resource(resource).unwrap_or((resource, None));
                 self.api.resolve_plural(plural, group).await
             }
@@ -89,7 +89,7 @@ impl Follower {
         let mut query = Serializer::new(String::new());
         query.extend_pairs(parameters.iter().filter(|(_, value)| !value.is_empty()));
         let namespace = match &*self.subject {
-            Subject::Objects { namespace, name, labels, .. } => {
+            Watched::Objects { namespace, name, labels, .. } => {
                 if let Some(name) = name {
                     query.append_pair("fieldSelector", &format!("metadata.name={name}"));
                 } else if !labels.is_empty() {
@@ -97,7 +97,7 @@ impl Follower {
                 }
                 namespace.as_deref()
             }
-            Subject::Counted { namespace, resource } => {
+            Watched::Counted { namespace, resource } => {
                 // Unlike `count/pods`, this key leaves out the Pods that have ended.
                 if resource == "pods" {
                     query.append_pair("fieldSelector", "status.phase!=Succeeded,status.phase!=Failed");
@@ -109,12 +109,12 @@ impl Follower {
     }
 
     fn is_counted(&self) -> bool {
-        matches!(*self.subject, Subject::Counted { .. })
+        matches!(*self.subject, Watched::Counted { .. })
     }
 
     /// An aggregated server may ignore selectors.
     fn is_meant(&self, object: &ObservedObject) -> bool {
-        !matches!(&*self.subject, Subject::Objects { name: Some(name), .. } if name != object.name())
+        !matches!(&*self.subject, Watched::Objects { name: Some(name), .. } if name != object.name())
     }
 
     /// Records all that exist, and returns where to watch from.
@@ -192,7 +192,7 @@ impl Follower {
 
     /// Writes that did not go through the proxy are known only from here. A deleted lock has no holder.
     fn note_lock(&mut self, object: Option<&ObservedObject>, version: &str) {
-        if !matches!(&*self.subject, Subject::Objects { name: Some(_), .. }) {
+        if !matches!(&*self.subject, Watched::Objects { name: Some(_), .. }) {
             return;
         }
         let at = self.recorder.now();

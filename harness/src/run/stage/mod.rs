@@ -9,7 +9,6 @@ mod observer;
 mod operators;
 mod stalls;
 mod steps;
-mod values;
 mod windows;
 
 use std::{
@@ -27,12 +26,14 @@ use self::{
     stalls::StallMeter,
     windows::{Mark, Moment},
 };
-pub use self::{error::StepError, values::Values};
-use super::{Job, api::Api, populate::Populator, progress::Reporter};
+pub use self::{error::StepError, guests::Guest};
+use super::{Job, Phase, Values, progress::Reporter};
 use crate::{
-    cluster::{Order, Room},
-    history::{CheckResult, Event, FaultId, History, Recorder, Replica},
+    client::Api,
+    cluster::{self, Order, Room},
+    history::{CheckResult, EndReason, Event, FaultId, Recorder, Replica},
     operator::{Deployed, OperatorReplica, Programs, Surroundings},
+    populate::Populator,
     process::{Command, Scratch},
     proxy::{Listener, Proxy},
     scenario::{Argv, Component, Plan, Template},
@@ -73,7 +74,6 @@ pub struct Stage {
 struct Injected {
     id: FaultId,
     step: Option<String>,
-    line: Option<u32>,
 }
 
 /// What is ready before a boot.
@@ -101,19 +101,21 @@ impl Stage {
         let order = Order {
             spec: job.plan.decode_cluster(&values)?,
             version: job.version,
-            runs_pods: job.plan.operators.values().any(|spec| spec.source.runs_in_pods()),
+            runs_pods: job.plan.operators.values().any(|spec| spec.runs_in_pods()),
             toolbox: toolbox.clone(),
             recorder: recorder.clone(),
             scratch: scratch.clone(),
             artifacts: job.artifacts.clone(),
         };
-        let cluster = job.source.create(order).await?;
+        let cluster = job.supplier.create(order).await?;
         let (admin, (host, hostname)) = (cluster.admin(), cluster.host());
         scratch.write_private(ADMIN_KUBECONFIG, admin.kubeconfig())?;
         (values.namespace, values.host, values.hostname) = (admin.namespace.clone(), host.to_string(), hostname.into());
-        let api = Api::new(admin, cluster.steward(), recorder.clone()).await?;
+        let api = cluster::connect(&*cluster, recorder.clone()).await?;
         let proxy = Proxy::new(admin.clone(), recorder.clone())?;
         let logs = job.artifacts.join("logs");
+        let loading = reporter.clone();
+        let on_load = Box::new(move |done, total| loading.phase(Phase::Loading { done, total }));
         let mut stage = Self {
             replicas: BTreeMap::new(),
             guests: Vec::new(),
@@ -130,7 +132,7 @@ impl Stage {
             last_end: Moment::default(),
             faults: Vec::new(),
             stalls: StallMeter::start(&recorder),
-            populator: Populator::new(job.provider, cores, recorder.clone(), reporter.clone()),
+            populator: Populator::new(job.provider, cores, recorder.clone(), on_load),
             stops_at_failure: job.stops_at_failure,
             reporter,
             around: Surroundings { proxy, cluster, recorder, toolbox, programs, scratch, logs },
@@ -139,15 +141,8 @@ impl Stage {
         Ok(stage)
     }
 
-    /// Takes the scenario's steps. Returns whether all were taken; if not, the history says why.
-    pub async fn play(&mut self) -> bool {
-        let steps = self.plan.steps.clone();
-        self.last_end = Moment::at(self.around.recorder.now());
-        self.guarded(&steps).await
-    }
-
     /// Takes `steps`, unless the ground gives way under them.
-    async fn guarded(&mut self, steps: &[Template]) -> bool {
+    async fn guarded(&mut self, steps: &[Template]) -> Result<(), EndReason> {
         let Surroundings { cluster, recorder, .. } = self.around.clone();
         let unwritable = async {
             loop {
@@ -157,15 +152,15 @@ impl Stage {
                 }
             }
         };
-        let (name, broken): (_, StepError) = tokio::select! {
+        let (reason, name, broken): (_, _, StepError) = tokio::select! {
             biased;
-            failure = cluster.failure(Component::Etcd) => ("cluster", failure.into()),
-            failure = cluster.failure(Component::Apiserver) => ("cluster", failure.into()),
-            failure = unwritable => ("history", failure.into()),
+            failure = cluster.failure(Component::Etcd) => (EndReason::ClusterFailed, "cluster", failure.into()),
+            failure = cluster.failure(Component::Apiserver) => (EndReason::ClusterFailed, "cluster", failure.into()),
+            failure = unwritable => (EndReason::Unwritable, "history", failure.into()),
             taken = self.take_all(steps) => return taken,
         };
         self.conclude(CheckResult::inconclusive(name, broken.to_string()));
-        false
+        Err(reason)
     }
 
     /// The harness's own client.
@@ -182,17 +177,6 @@ impl Stage {
     /// `$(namespace)`.
     pub fn namespace(&self) -> &str {
         &self.values.namespace
-    }
-
-    /// Says which faults never fired, since the run then proves nothing about them.
-    pub fn audit_faults(&self) {
-        for Injected { id, line, .. } in &self.faults {
-            let unfired = |history: &History| history.faults.get(id.0).filter(|one| one.firings.is_empty()).cloned();
-            if let Some(fault) = self.around.recorder.read(unfired) {
-                let message = format!("The fault `{}` never fired; check its `match` and `skip`.", fault.label);
-                self.conclude(CheckResult { line: *line, ..CheckResult::inconclusive("fault", message) });
-            }
-        }
     }
 
     /// Ends the run. With `keep` the cluster stays, and the path of its kubeconfig is returned.

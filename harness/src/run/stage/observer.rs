@@ -11,8 +11,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::follower::{Follower, Order};
 use crate::{
-    history::{Recorder, Subject, Time},
-    run::api::Api,
+    client::Api,
+    history::{Recorder, Time, Watched},
 };
 
 /// Follows subjects for as long as someone holds their [`Watching`].
@@ -20,7 +20,7 @@ pub struct Observer {
     api: Api,
     recorder: Recorder,
     orders: watch::Sender<Order>,
-    followers: HashMap<Subject, Weak<Watching>>,
+    followers: HashMap<Watched, Weak<Watching>>,
 }
 
 /// A subject that is being followed.
@@ -35,7 +35,7 @@ impl Observer {
         Self { api, recorder, orders: watch::Sender::new(Order { number: 1, away: None }), followers: HashMap::new() }
     }
 
-    pub fn follow(&mut self, subject: Subject) -> Arc<Watching> {
+    pub fn follow(&mut self, subject: Watched) -> Arc<Watching> {
         if let Some(watching) = self.followers.get(&subject).and_then(Weak::upgrade) {
             return watching;
         }

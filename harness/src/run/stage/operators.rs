@@ -4,7 +4,8 @@ use std::{collections::BTreeSet, time::Duration};
 
 use futures::future::{join_all, try_join_all};
 
-use super::{Stage, StepError, values::Scope};
+use super::{Stage, StepError};
+use crate::run::values::Scope;
 use crate::{
     check::LockHistory,
     history::{Change, Replica, Time},
@@ -88,7 +89,7 @@ impl Stage {
 
     async fn start_replica(&self, replica: &Replica) -> Result<Time, StepError> {
         let member = &self.replicas[replica];
-        let kubeconfig = &member.kubeconfig(&self.plan.operators[&*replica.name].source);
+        let kubeconfig = &member.kubeconfig(&self.plan.operators[&*replica.name].runner);
         let scope = Scope::Replica { values: &self.values, index: replica.index, kubeconfig };
         let spec = self.plan.decode_operator(&replica.name, &scope)?;
         self.require_account(spec.service_account.as_ref()).await?;

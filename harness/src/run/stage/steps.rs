@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     check::subjects,
-    history::{CheckResult, Event, StepRecord, Time, Verdict},
+    history::{CheckResult, EndReason, Event, FaultRecord, StepRecord, Time, Verdict},
     process::output,
     run::progress::Phase,
     scenario::{
@@ -21,23 +21,18 @@ use crate::{
 
 const RENDER_PATIENCE: Duration = Duration::from_secs(120);
 
-/// Why the steps stopped. The history has the reason.
-struct Stopped;
-
 impl Stage {
-    /// Returns whether all of `steps` were taken.
-    pub(super) fn take_all<'a>(&'a mut self, steps: &'a [Template]) -> BoxFuture<'a, bool> {
+    /// Takes all of `steps`, or says why not. The history then has the details.
+    pub(super) fn take_all<'a>(&'a mut self, steps: &'a [Template]) -> BoxFuture<'a, Result<(), EndReason>> {
         Box::pin(async move {
             self.look_ahead(steps);
             for (index, template) in steps.iter().enumerate() {
-                match self.take(template).await {
-                    // What it wrote may complete a later check.
-                    Ok(StepSpec { name: Some(_), .. }) => self.look_ahead(&steps[index + 1..]),
-                    Ok(_) => {}
-                    Err(Stopped) => return false,
+                // What a named step wrote may complete a later check.
+                if self.take(template).await?.name.is_some() {
+                    self.look_ahead(&steps[index + 1..]);
                 }
             }
-            true
+            Ok(())
         })
     }
 
@@ -59,11 +54,11 @@ impl Stage {
         }
     }
 
-    async fn take(&mut self, template: &Template) -> Result<StepSpec, Stopped> {
+    async fn take(&mut self, template: &Template) -> Result<StepSpec, EndReason> {
         let (recorder, line) = (self.around.recorder.clone(), self.plan.line(template, &[]));
         let (step, written) = self.plan.decode_step(template, &self.values).map_err(|error| {
             self.conclude(CheckResult { line, ..CheckResult::inconclusive("step", error.to_string()) });
-            Stopped
+            EndReason::StepFailed
         })?;
         self.watch_for(&step.action);
         // A later window may open here, and must start from a fresh view.
@@ -78,11 +73,11 @@ impl Stage {
         recorder.record(Event::StepEnded { at });
         self.last_end = Moment::at(match outcome {
             Ok(Ok(earlier)) => earlier.unwrap_or(at),
-            Ok(Err(Stopped)) => return Err(Stopped),
+            Ok(Err(reason)) => return Err(reason),
             Err(error) => {
                 if let Some(death) = self.apiserver_death().await {
                     self.conclude(CheckResult::inconclusive("cluster", death.to_string()));
-                    return Err(Stopped);
+                    return Err(EndReason::ClusterFailed);
                 }
                 let name = step.name.as_deref().unwrap_or(label.split(' ').next().unwrap_or_default());
                 let result = match error {
@@ -94,7 +89,7 @@ impl Stage {
                     other => CheckResult::inconclusive(name, format!("`{label}` failed: {other}")),
                 };
                 self.conclude(CheckResult { line, verdict: Verdict::Inconclusive, ..result });
-                return Err(Stopped);
+                return Err(EndReason::StepFailed);
             }
         });
         if let Some(name) = &step.name {
@@ -111,7 +106,7 @@ impl Stage {
         step: &StepSpec,
         template: &Template,
         written: &Value,
-    ) -> Result<Result<Option<Time>, Stopped>, StepError> {
+    ) -> Result<Result<Option<Time>, EndReason>, StepError> {
         match &step.action {
             Action::Apply(sources) => {
                 let stored = self.api.apply_all(&self.objects(sources, step.template).await?).await?;
@@ -129,9 +124,16 @@ impl Stage {
                 Some(component) => self.control_component(*control, component).await?,
                 None => return self.control_operator(*control, target).await.map(Ok),
             },
-            Action::Inject(fault) => {
-                let (id, line) = (self.around.proxy.inject((**fault).clone()).await, self.plan.line(template, &[]));
-                self.faults.push(Injected { id, step: step.name.clone(), line });
+            Action::Inject { fault, optional } => {
+                let id = self.around.recorder.fault(FaultRecord {
+                    label: fault.to_string(),
+                    spec: Some(written["inject"].clone()),
+                    optional: *optional,
+                    line: self.plan.line(template, &[]),
+                    ..FaultRecord::default()
+                });
+                self.around.proxy.inject(id, (**fault).clone()).await;
+                self.faults.push(Injected { id, step: step.name.clone() });
             }
             Action::Clear(name) => {
                 for fault in self.faults.iter().filter(|fault| fault.step.as_ref() == Some(name)) {
@@ -147,8 +149,8 @@ impl Stage {
                     let taken = self.take_all(&steps).await;
                     self.values.rounds.pop();
                     self.watching.truncate(outer);
-                    if !taken {
-                        return Ok(Err(Stopped));
+                    if let Err(reason) = taken {
+                        return Ok(Err(reason));
                     }
                 }
             }
@@ -162,7 +164,7 @@ impl Stage {
                     self.conclude(CheckResult { line, spec, ..result });
                 }
                 if failed && self.stops_at_failure {
-                    return Ok(Err(Stopped));
+                    return Ok(Err(EndReason::CheckFailed));
                 }
             }
         }

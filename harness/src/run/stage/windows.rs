@@ -139,7 +139,7 @@ impl Stage {
     }
 
     fn judge(&self, check: &Check, opened: Moment, window: Interval, demand: Demand) -> Judgement {
-        let frame = Frame { window, states_from: opened.fresh, demand, namespace: &self.values.namespace };
+        let frame = Frame { window, states_from: opened.fresh, demand, namespace: self.values.namespace.clone() };
         self.around.recorder.read(|history| judge(check, history, &frame))
     }
 

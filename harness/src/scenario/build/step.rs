@@ -123,6 +123,11 @@ impl Step {
         Self(self.0.set("name", name.into()))
     }
 
+    /// With [`inject`](Self::inject): the run may pass although the fault never fired.
+    pub fn optional(self) -> Self {
+        Self(self.0.set("optional", true))
+    }
+
     /// Substitutes `$(name)` in the files that the step names.
     pub fn template(self) -> Self {
         Self(self.0.set("template", true))
@@ -146,6 +151,12 @@ impl Step {
     /// Opens the window when the step of this name ended. With no length, the window closes now.
     pub fn after(self, step: impl Into<String>) -> Self {
         Self(self.0.set("after", step.into()))
+    }
+
+    /// A step as a file has it.
+    pub(crate) fn as_written(step: Value) -> Self {
+        let keys = step.as_object().into_iter().flatten();
+        Self(keys.fold(Draft::default(), |draft, (key, value)| draft.set(key, value)))
     }
 
     /// The step as a file would have it.

@@ -1,0 +1,155 @@
+//! Trials in which the API lets the operator down: `outage`, `watch`, `backoff` and `discovery`.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde_json::json;
+
+use super::{
+    Context, Planned, Skipped, UNANSWERED, Veto,
+    script::{Script, span},
+};
+use crate::{
+    history::{CONTROLLER_MANAGER, Request},
+    probe::Kind,
+    scenario::Provider,
+};
+
+const SHORTEST_OUTAGE: Duration = Duration::from_secs(3);
+/// An exponential backoff from any usual start is past a gap of 2.5 s by then.
+const BACKING_OFF: Duration = Duration::from_secs(5);
+const RETRY_WINDOW: Duration = Duration::from_secs(10);
+const MOST_RETRIES: u32 = 4;
+/// Groups that every cluster serves and few operators need.
+const BYSTANDERS: [&str; 3] = ["autoscaling", "batch", "policy"];
+
+pub fn outages(context: &Context<'_>) -> Vec<Planned> {
+    let Context { subject, habits, .. } = context;
+    let refusal = json!({"match": {"client": subject.operator}, "refuse": true});
+    // To a new client this is an apiserver that is not there. A real start may take long enough to hide a long sleep.
+    let mut early = Script::new(context, Some(Kind::Outage), "at-start", "When it started before the apiserver");
+    early.inject(refusal.clone()).act().sleep(SHORTEST_OUTAGE.max(habits.acts[0].first_request * 2)).clear();
+    let early = Ok(early.outcome().finish());
+
+    let Some(act) = habits.answered().next_back() else {
+        return vec![
+            early,
+            Err(Skipped { kind: Kind::Outage, name: "outage-mid-run".into(), reason: UNANSWERED.into() }),
+        ];
+    };
+    let mut late = Script::new(context, Some(Kind::Outage), "mid-run", "After the apiserver had been away in mid-run");
+    late.until(act);
+    if subject.source.provider == Provider::Existing {
+        late.inject(refusal).sleep(SHORTEST_OUTAGE).clear();
+    } else {
+        // The cluster's own controllers would back off too, and the operator would be blamed.
+        let manager = subject.controls_manager.then_some(CONTROLLER_MANAGER);
+        let bystanders = subject.housekeepers.iter().map(String::as_str).chain(manager);
+        for name in bystanders.clone() {
+            late.step(json!({"kill": name}));
+        }
+        late.disturb(json!({"stop": "apiserver"})).sleep(SHORTEST_OUTAGE);
+        for name in ["apiserver"].into_iter().chain(bystanders) {
+            late.step(json!({"start": name}));
+        }
+    }
+    // It may rightly lose its lease, exit, and wait for that lease to run out.
+    vec![early, Ok(late.allow(habits.take_over()).finish())]
+}
+
+pub fn watches(context: &Context<'_>) -> Vec<Planned> {
+    let Some(act) = context.habits.answered().next_back() else { return Skipped::all(Kind::Watch, UNANSWERED) };
+    if context.habits.acts[..act].iter().all(|habit| habit.watched.is_empty()) {
+        return Skipped::all(Kind::Watch, "The operator opens no watch.");
+    }
+    let trial = |(effect, past): (&str, &str)| {
+        let mut script = Script::new(
+            context,
+            Some(Kind::Watch),
+            effect,
+            format!("When the workload changed while its watches were {past}"),
+        );
+        // A reconcile that is still under way would see the change with no watch at all.
+        script.until(act).sleep(context.settings.settle);
+        script.inject(json!({"match": {"client": context.subject.operator}, "watch": effect}));
+        Ok(script.act().clear().outcome().stop())
+    };
+    [("close", "closed"), ("expire", "expired")].map(trial).into()
+}
+
+pub fn errors(context: &Context<'_>) -> Vec<Planned> {
+    let Some(act) = context.habits.answered().next() else { return Skipped::all(Kind::Backoff, UNANSWERED) };
+    let (write, ..) = &context.habits.acts[act].writes[0];
+    let filter = write.filter(&context.subject.operator);
+    let with = |key: &str, value: u32| {
+        let mut check = filter.clone();
+        check[key] = value.into();
+        json!({"requests": check})
+    };
+    let trial = |code: u16| {
+        let mut script =
+            Script::new(context, Some(Kind::Backoff), &code.to_string(), format!("When `{write}` kept getting {code}"));
+        script
+            .unless(Veto::BackedOff(filter.clone()))
+            .until(act)
+            .inject(json!({"match": filter, "status": code}))
+            .act();
+        script.step(json!({"wait": with("min", 1), "since": "probe-fault", "within": span(context.settings.patience + RETRY_WINDOW)}));
+        let slows = ("slows-down".to_owned(), "its retries did not slow down", with("max", MOST_RETRIES));
+        script.sleep(BACKING_OFF).expect(json!({"for": span(RETRY_WINDOW)}), [slows]);
+        // Its next try may be as far off as it has been failing.
+        Ok(script.clear().allow(BACKING_OFF + RETRY_WINDOW).outcome().stop())
+    };
+    [429, 500].map(trial).into()
+}
+
+pub fn hidden_groups(context: &Context<'_>) -> Vec<Planned> {
+    let Context { subject, habits, settings } = context;
+    // The act after which it first needs each group. Without its lease, or events, it is rightly slow.
+    let mut groups = BTreeMap::new();
+    for (act, habit) in habits.acts.iter().enumerate() {
+        for group in habit.requests.iter().filter_map(group_of) {
+            groups.entry(group).or_insert(act);
+        }
+    }
+    let is_used = |group: &str| habits.requests().any(|request| *request.group == *group);
+    let surveys = habits
+        .acts
+        .iter()
+        .position(|habit| habit.requests.iter().any(|request| request.name.trim_end_matches('/') == "/apis"));
+    let unused = BYSTANDERS.into_iter().find(|group| !is_used(group));
+    // One that it reads only in discovery is used if it reads no other there.
+    let only_asked = groups.keys().filter(|group| !is_used(group)).count() <= 2;
+    groups
+        .retain(|group, _| (is_used(group) || only_asked) && !["coordination.k8s.io", "events.k8s.io"].contains(group));
+
+    let trial = |group: &str, act: usize, whose: &str| {
+        let situation = format!("When {group}, which it {whose}, was missing at its start and then came back");
+        let mut script = Script::new(context, Some(Kind::Discovery), group, situation);
+        script.inject(json!({"match": {"client": subject.operator}, "hideApi": group})).act();
+        script.wait(json!({"requests": {"client": subject.operator, "min": 1}}));
+        // An operator that looks at all groups first may rightly wait for this one, so only the act is taken meanwhile.
+        for _ in 0..act {
+            script.sleep(settings.settle).act();
+        }
+        Ok(script
+            .sleep(settings.settle + habits.acts[act].first_request.min(settings.patience))
+            .clear()
+            .outcome()
+            .finish())
+    };
+    let mut trials: Vec<Planned> = groups.iter().map(|(group, act)| trial(group, *act, "uses")).collect();
+    trials.push(match unused.zip(surveys) {
+        Some((group, act)) => trial(group, act, "does not use"),
+        None => {
+            let reason = "The operator never lists the API groups, so it cannot miss one that it does not use.".into();
+            Err(Skipped { kind: Kind::Discovery, name: "discovery-unused-group".into(), reason })
+        }
+    });
+    trials
+}
+
+/// The group of a resource, or of a discovery path such as `/apis/apps/v1`.
+fn group_of(request: &Request) -> Option<&str> {
+    let in_path = || request.name.strip_prefix("/apis/")?.split('/').next().filter(|_| request.resource.is_empty());
+    Some(&*request.group).filter(|group| !group.is_empty()).or_else(in_path).filter(|group| !group.is_empty())
+}

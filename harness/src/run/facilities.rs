@@ -1,0 +1,66 @@
+//! What the runs of one invocation share, and the fetching and building that a run needs before its boot.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Job, OnProgress,
+    stage::{Prepared, StepError},
+};
+use crate::{
+    operator::{Builds, Image, OperatorError, Programs},
+    scenario::{Contents, Runner},
+    tools::{Tool, ToolSpec, Toolbox},
+};
+
+/// What every run of an invocation is given.
+pub struct Facilities {
+    pub toolbox: Toolbox,
+    pub builds: Builds,
+    /// A permit for each core. A boot or a bulk load keeps cores busy, and more would starve the runs being timed.
+    pub cores: Arc<Semaphore>,
+    /// Ends every run, as inconclusive.
+    pub interrupt: CancellationToken,
+    pub on_progress: OnProgress,
+    /// Steps that take longer make their run inconclusive.
+    pub timeout: Option<Duration>,
+    /// Whether a cluster stays when its run ends.
+    pub keep: bool,
+}
+
+impl Facilities {
+    /// Fetches and builds all that `job` runs.
+    pub(super) async fn prepare(&self, job: &Job) -> Result<Prepared, StepError> {
+        let mut programs = Programs::new(&job.plan.folder);
+        let cluster = job.supplier.prepare(&job.plan.cluster, job.version, &self.toolbox);
+        let (room, tools) = tokio::join!(cluster, self.fetch_tools(job, &mut programs));
+        let room = room?;
+        tools?;
+        for build in job.plan.operators.values().filter_map(|spec| spec.build.as_ref()) {
+            self.builds.run(build, &programs).await?;
+        }
+        for spec in job.plan.operators.values() {
+            if let Runner::Image(reference) = &spec.runner {
+                Image::require(reference).await?;
+            }
+        }
+        Ok(Prepared { programs, room })
+    }
+
+    async fn fetch_tools(&self, job: &Job, programs: &mut Programs) -> Result<(), OperatorError> {
+        for spec in job.plan.operators.values() {
+            let runner = if let Runner::Tool(text) = &spec.runner { Some(text.as_str()) } else { None };
+            let renderer = matches!(spec.contents(), Some(Contents::Helm(_))).then(|| Tool::Helm.name());
+            for wanted in runner.into_iter().chain(renderer) {
+                let ToolSpec { tool, version } = wanted.parse()?;
+                self.toolbox.find(tool, &version).await?;
+            }
+        }
+        if job.needs_kubectl() {
+            programs.prefer(&self.toolbox.find(Tool::Kubectl, &job.version).await?.path);
+        }
+        Ok(())
+    }
+}

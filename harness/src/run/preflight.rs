@@ -1,0 +1,82 @@
+//! What can be known to be wrong with a plan on this machine, before anything starts.
+//!
+//! A plan is valid as text. These checks go further, and look for the programs, charts and workloads that it names.
+
+use std::path::PathBuf;
+
+use super::Values;
+use crate::{
+    operator::{Programs, Shipment},
+    populate::check_loads,
+    scenario::{Action, Contents, Loaded, OperatorSpec, Plan, Provider, Runner, ScenarioError},
+    tools::ToolSpec,
+};
+
+/// Refuses a plan that cannot be carried out here.
+pub fn preflight(plan: &Plan, provider: Provider) -> Result<(), ScenarioError> {
+    for (name, spec) in &plan.operators {
+        check_runner(plan, name, spec)?;
+        // A build may be what writes the package.
+        if spec.build.is_none() {
+            check_package(plan, name, spec)?;
+        }
+    }
+    check_commands(plan)?;
+    check_loads(plan, provider, &Values::new(PathBuf::new()))
+}
+
+fn check_runner(plan: &Plan, name: &str, spec: &OperatorSpec) -> Result<(), ScenarioError> {
+    let wrong = |key, problem: String| plan.error(&["operators", name, key], problem);
+    let find = |key, argv: &[String]| match argv.first().filter(|program| *program != "kubectl") {
+        Some(program) => {
+            Programs::new(&plan.folder).find(program).map(drop).map_err(|error| wrong(key, error.to_string()))
+        }
+        None => Ok(()),
+    };
+    match &spec.runner {
+        Runner::Tool(text) => drop(text.parse::<ToolSpec>().map_err(|error| wrong("tool", error.to_string()))?),
+        Runner::Command(argv) if spec.build.is_none() => find("command", &argv.0)?,
+        Runner::Command(_) | Runner::Image(_) | Runner::Pod => {}
+    }
+    spec.build.iter().try_for_each(|build| find("build", &build.0))
+}
+
+fn check_package(plan: &Plan, name: &str, spec: &OperatorSpec) -> Result<(), ScenarioError> {
+    let wrong = |key, problem: String| plan.error(&["operators", name, key], problem);
+    match spec.contents() {
+        Some(Contents::Helm(helm)) => {
+            let mut paths = helm.values_files.iter().chain([&helm.chart]);
+            if let Some(path) = paths.find(|path| !plan.folder.join(path).exists()) {
+                return Err(wrong("helm", format!("there is no {}", path.display())));
+            }
+        }
+        Some(Contents::Manifests { sources, template }) => {
+            let loaded = plan.objects(sources, *template, &Values::new(PathBuf::new()));
+            // A kustomization, and a value that only a run knows, are left for the run.
+            let plain = |loaded| if let Loaded::Object(object) = loaded { Some(object) } else { None };
+            if let Some(objects) = loaded.ok().and_then(|all| all.into_iter().map(plain).collect::<Option<Vec<_>>>()) {
+                Shipment::new(&objects, spec).map_err(|error| wrong("manifests", error.to_string()))?;
+            }
+        }
+        None => {}
+    }
+    Ok(())
+}
+
+/// Refuses a `run` step whose program is not there.
+pub fn check_commands(plan: &Plan) -> Result<(), ScenarioError> {
+    let programs = Programs::new(&plan.folder);
+    // A build or an earlier command may be what makes the program.
+    let builds = plan.operators.values().any(|spec| spec.build.is_some());
+    let commands = plan.previews.iter().filter_map(|(template, step)| match &step.action {
+        Action::Run { argv, .. } => Some((template, argv.0.first()?)),
+        _ => None,
+    });
+    for (position, (template, program)) in commands.enumerate() {
+        let may_be_made = builds || position > 0 && program.contains('/');
+        if program != "kubectl" && !may_be_made {
+            programs.find(program).map_err(|error| plan.step_error(template, error))?;
+        }
+    }
+    Ok(())
+}

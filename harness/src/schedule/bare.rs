@@ -1,0 +1,37 @@
+//! A cluster with no scenario, for `exec` and `doctor`.
+
+use serde_json::{Value, json};
+
+use super::{Error, Invocation};
+use crate::{
+    history::Software,
+    run::{Halted, Job, Stage},
+    scenario::{Scenario, to_yaml},
+};
+
+/// What came of work on a bare cluster.
+pub struct Bare<T> {
+    /// The work's own result, or why there was no cluster.
+    pub outcome: Result<T, Halted>,
+    pub software: Vec<Software>,
+}
+
+impl Invocation {
+    /// Starts the cluster that `cluster` describes, does `work` on it, and removes it.
+    pub async fn on_bare_cluster<T>(
+        &self,
+        name: &str,
+        cluster: Value,
+        work: impl AsyncFnOnce(&Stage) -> T,
+    ) -> Result<Bare<T>, Error> {
+        let document =
+            json!({"apiVersion": "kubefault/v1", "kind": "Scenario", "name": name, "cluster": cluster, "steps": []});
+        let job = Job::new(&Scenario::from_yaml(&to_yaml(&document))?, None, None, &self.options, &self.out)?;
+        let run = self.start(Job { open_ended: true, ..job }).await?;
+        let outcome = match run.stage() {
+            Ok(stage) => Ok(work(stage).await),
+            Err(halted) => Err(halted),
+        };
+        Ok(Bare { outcome, software: run.finish().await.software })
+    }
+}

@@ -1,0 +1,100 @@
+//! One invocation: what its runs share, and how many of them go on at once.
+
+use std::{num::NonZeroUsize, path::PathBuf, sync::Arc};
+
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::{Error, Options, folders};
+use crate::{
+    history::{HISTORY_FILE, StoreError},
+    operator::Builds,
+    process::{available_memory, cores, sweep_scratch},
+    report::RunResult,
+    run::{Facilities, Job, OnProgress, Phase, Progress, Run},
+    tools::Toolbox,
+};
+
+/// What a cluster with its operators needs, with room to spare.
+const MEMORY_PER_RUN: u64 = 700 << 20;
+/// Most of a run is waiting.
+const RUNS_PER_CORE: usize = 5;
+
+/// Runs jobs, as many at once as the machine can bear.
+pub struct Invocation {
+    pub options: Options,
+    /// The folder for results, as an absolute path.
+    pub out: PathBuf,
+    /// Ends every run, as inconclusive.
+    pub interrupt: CancellationToken,
+    pub on_progress: OnProgress,
+    facilities: Arc<Facilities>,
+    /// One more than `running`, so that a cluster is ready when a turn comes.
+    pub clusters: Arc<Semaphore>,
+    running: Semaphore,
+}
+
+impl Invocation {
+    pub fn new(options: Options, on_progress: OnProgress) -> Result<Arc<Self>, Error> {
+        let downloads = on_progress.clone();
+        let toolbox = Toolbox::from_env().map_err(|error| Error::setting("environment", error))?;
+        let toolbox = toolbox.with_progress(Arc::new(move |download| downloads(Progress::Download(download))));
+        let out = options.out.clone().unwrap_or_else(|| folders::default_out(toolbox.cache_dir()));
+        let parallel = options.parallel.map_or_else(default_parallel, NonZeroUsize::get).min(10_000);
+        sweep_scratch(false);
+        let interrupt = CancellationToken::new();
+        let facilities = Facilities {
+            toolbox,
+            builds: Builds::default(),
+            cores: Arc::new(Semaphore::new(cores())),
+            interrupt: interrupt.clone(),
+            on_progress: on_progress.clone(),
+            timeout: options.timeout,
+            keep: options.keep,
+        };
+        Ok(Arc::new(Self {
+            out: std::path::absolute(&out).map_err(|source| folders::unwritable(&out, source))?,
+            options,
+            interrupt,
+            on_progress,
+            facilities: Arc::new(facilities),
+            clusters: Arc::new(Semaphore::new(parallel + 1)),
+            running: Semaphore::new(parallel),
+        }))
+    }
+
+    /// How many clusters may exist at once.
+    pub fn room(&self) -> usize {
+        self.clusters.available_permits()
+    }
+
+    /// Makes one whole run. Whatever goes wrong once its history has begun is in the result.
+    pub async fn run(&self, job: &Job) -> Result<RunResult, Error> {
+        let mut run = self.start(job.clone()).await?;
+        if !run.is_halted() {
+            if self.running.available_permits() == 0 {
+                run.report(Phase::Warm);
+            }
+            let _turn = self.interrupt.run_until_cancelled(self.running.acquire()).await;
+            // The result says why, if it was halted.
+            let _ = run.play().await;
+        }
+        Ok(run.finish().await)
+    }
+
+    /// Makes the folder of a run, and starts the run.
+    pub async fn start(&self, job: Job) -> Result<Run, Error> {
+        folders::clear_runs(&job.artifacts);
+        folders::create_run_folder(&job.artifacts)?;
+        let history = job.artifacts.join(HISTORY_FILE);
+        Run::start(job, self.facilities.clone()).await.map_err(|error| match error {
+            StoreError::Write { path, source } => Error::Output { path, source },
+            other => folders::unwritable(&history, std::io::Error::other(other)),
+        })
+    }
+}
+
+fn default_parallel() -> usize {
+    let by_memory = available_memory().map_or(4, |bytes| (bytes / MEMORY_PER_RUN).saturating_sub(1));
+    usize::try_from(by_memory).unwrap_or(usize::MAX).clamp(1, cores() * RUNS_PER_CORE)
+}

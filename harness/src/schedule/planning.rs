@@ -1,0 +1,82 @@
+//! From a scenario and the user's options to the job of one run.
+
+use std::path::Path;
+
+use super::{Error, Options, folders, needs};
+use crate::{
+    history::Side,
+    run::{Job, preflight},
+    scenario::{Scenario, ScenarioError, Vars},
+    tools::VersionRequest,
+};
+
+/// The oldest minor version whose flags the providers know.
+const OLDEST_MINOR: u32 = 20;
+
+impl Job {
+    /// The job for one side and round of `scenario`, to be saved under `out`. Bad input is refused here.
+    pub fn new(
+        scenario: &Scenario,
+        side: Option<Side>,
+        round: Option<u32>,
+        options: &Options,
+        out: &Path,
+    ) -> Result<Self, Error> {
+        let plan = scenario.plan(&overrides(scenario, side, options)?)?;
+        let version = match (&plan.cluster.version, &options.kubernetes) {
+            (Some(text), _) => parse_version(text).map_err(|wrong| plan.error(&["cluster", "version"], wrong))?,
+            (None, Some(text)) => parse_version(text).map_err(|wrong| Error::setting("--kubernetes", wrong))?,
+            (None, None) => VersionRequest::Unspecified,
+        };
+        let provider = options.provider.or(plan.cluster.provider).unwrap_or_default();
+        let job = Self {
+            provider,
+            supplier: needs::supplier(provider, &plan, options)?,
+            artifacts: folders::run_folder(out, scenario.name(), side, round),
+            plan,
+            stops_at_failure: false,
+            version,
+            side,
+            round,
+            command: None,
+            open_ended: false,
+        };
+        preflight(&job.plan, provider)?;
+        Ok(job)
+    }
+}
+
+/// `--set`, then the scenario's own side, then `--before` or `--after`.
+///
+/// A var that tells the sides apart is not overridden on the side that names it: they would no longer differ.
+fn overrides(scenario: &Scenario, side: Option<Side>, options: &Options) -> Result<Vars, ScenarioError> {
+    let document = scenario.document()?;
+    let verify = document.verify.unwrap_or_default();
+    let (own, given) = match side {
+        None => (Vars::new(), &Vars::new()),
+        Some(Side::Before) => (verify.before, &options.before),
+        Some(Side::After) => (verify.after, &options.after),
+    };
+    // In a folder of scenarios, each takes the vars that it has.
+    let declared = |vars: &Vars| vars.clone().into_iter().filter(|(name, _)| document.vars.contains_key(name));
+    Ok(declared(&options.vars).chain(own).chain(declared(given)).collect())
+}
+
+/// Why a cluster cannot have a version.
+#[derive(Debug, thiserror::Error)]
+enum BadVersion {
+    #[error(transparent)]
+    Unreadable(#[from] <VersionRequest as std::str::FromStr>::Err),
+    #[error("a cluster needs Kubernetes 1.{OLDEST_MINOR} or later")]
+    TooOld,
+}
+
+fn parse_version(text: &str) -> Result<VersionRequest, BadVersion> {
+    let request = text.parse::<VersionRequest>()?;
+    let series = match request {
+        VersionRequest::Series(major, minor) => (major, minor),
+        VersionRequest::Exact(version) => (version.major, version.minor),
+        VersionRequest::Unspecified => return Ok(request),
+    };
+    if series < (1, OLDEST_MINOR) { Err(BadVersion::TooOld) } else { Ok(request) }
+}

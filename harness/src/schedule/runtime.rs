@@ -1,0 +1,30 @@
+//! The threads that carry every run.
+
+use std::{pin::pin, sync::LazyLock};
+
+use tokio::runtime::{Builder, Runtime};
+
+use super::Error;
+use crate::process::cores;
+
+/// The harness has its own, so that a test that blocks its runtime does not freeze the proxy.
+static RUNTIME: LazyLock<Result<Runtime, String>> = LazyLock::new(|| {
+    // Spawning a process blocks a worker for a moment, so a small machine gets more workers than cores.
+    let workers = cores().max(4);
+    let built = Builder::new_multi_thread().worker_threads(workers).thread_name("kubefault").enable_all().build();
+    built.map_err(|error| error.to_string())
+});
+
+pub fn runtime() -> Result<&'static Runtime, Error> {
+    RUNTIME.as_ref().map_err(|problem| Error::Threads(problem.clone()))
+}
+
+/// Awaits `work` on any executor, with its tasks, timers and sockets on the harness's runtime.
+pub async fn on_runtime<T>(work: impl Future<Output = T>) -> Result<T, Error> {
+    let (runtime, mut work) = (runtime()?, pin!(work));
+    let polled = std::future::poll_fn(|context| {
+        let _entered = runtime.enter();
+        work.as_mut().poll(context)
+    });
+    Ok(polled.await)
+}

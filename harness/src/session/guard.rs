@@ -1,0 +1,44 @@
+//! A fault that lasts as long as a value.
+
+use std::{fmt, sync::Weak};
+
+use crate::{
+    history::{FaultId, Recorder},
+    proxy::Proxy,
+};
+
+/// A fault in force. Dropping it clears the fault.
+#[must_use = "dropping the guard clears the fault at once"]
+pub struct FaultGuard {
+    pub(super) id: FaultId,
+    pub(super) proxy: Weak<Proxy>,
+    pub(super) recorder: Recorder,
+}
+
+impl FaultGuard {
+    /// How often it has fired so far.
+    pub fn firings(&self) -> usize {
+        self.recorder.read(|history| history.faults.get(self.id.0).map_or(0, |fault| fault.firings.len()))
+    }
+
+    /// Clears the fault, as a drop does, and also waits until the connections that it closed are gone.
+    pub async fn clear(self) {
+        if let Some(proxy) = self.proxy.upgrade() {
+            proxy.clear(self.id).await;
+        }
+    }
+}
+
+impl Drop for FaultGuard {
+    fn drop(&mut self) {
+        if let Some(proxy) = self.proxy.upgrade() {
+            proxy.clear_now(self.id);
+        }
+    }
+}
+
+impl fmt::Debug for FaultGuard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FaultGuard").field("firings", &self.firings()).finish_non_exhaustive()
+    }
+}

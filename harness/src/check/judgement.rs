@@ -2,7 +2,20 @@
 
 use serde_json::Value;
 
-use crate::history::{CheckResult, Interval, Measured, Verdict};
+use crate::history::{CheckResult, Interval, Measured, Name, Verdict};
+
+/// A fact about the cluster that bears on a verdict. A live run reads it into the history, and asks again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Want {
+    /// Which resources are served.
+    Discovery,
+    /// Which namespaces there are.
+    Namespaces,
+    /// The schema of a kind.
+    Schema { api_version: String, kind: String },
+    /// Which objects a resource has.
+    Inventory { group: Name, resource: Name },
+}
 
 /// What a check found.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,13 +25,25 @@ pub struct Judgement {
     pub measured: Measured,
     /// A request that matters is still in flight, so judging the same window a little later may tell more.
     pub unsettled: bool,
+    /// What may change the verdict if it is read, or read anew.
+    pub wants: Vec<Want>,
+    /// A state came to hold in the window, so somebody was at work on it.
+    pub(super) came_about: bool,
     /// It failed on something that happened, rather than on something that did not. No stall excuses that.
     pub(super) exceeded: bool,
 }
 
 impl Judgement {
     fn new(verdict: Verdict, message: String) -> Self {
-        Self { verdict, message, measured: Measured::new(), unsettled: false, exceeded: false }
+        Self {
+            verdict,
+            message,
+            measured: Measured::new(),
+            unsettled: false,
+            wants: Vec::new(),
+            came_about: false,
+            exceeded: false,
+        }
     }
 
     pub(super) fn inconclusive(message: String) -> Self {
@@ -68,6 +93,8 @@ impl Judgement {
             message: messages.join(" "),
             measured: parts.iter().flat_map(|part| part.measured.clone()).collect(),
             unsettled: parts.iter().any(|part| part.unsettled),
+            wants: Vec::new(),
+            came_about: parts.iter().any(|part| part.came_about),
             exceeded: parts.iter().any(|part| part.exceeded),
         }
     }

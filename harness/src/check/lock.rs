@@ -1,8 +1,11 @@
 //! The versions of one leader-election lock, from the proxy's records and the harness's own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::history::{Change, History, LockKind, Name, Replica, Time};
+use crate::{
+    history::{Change, History, LockKind, Name, Replica, Request, Time},
+    scenario::LeaseCheck,
+};
 
 /// One version of a lock.
 #[derive(Clone, Debug)]
@@ -72,4 +75,15 @@ impl<'a> LockHistory<'a> {
             .filter(|event| event.replica == *replica && event.at > *claimed && event.at <= at);
         (!since.any(|event| matches!(event.change, Change::Started | Change::Restarted))).then_some(replica)
     }
+}
+
+/// The clients that held the lock of `check`, or asked about it.
+pub fn contenders<'a>(check: &LeaseCheck, lock: &'a LockHistory<'_>, history: &'a History) -> BTreeSet<&'a Name> {
+    let holders = lock.versions.iter().filter_map(|version| Some(&version.owner.as_ref()?.0.name));
+    let about_lock = |request: &&Request| {
+        *request.resource == *check.lock_kind.resource()
+            && *request.namespace == *check.lock.namespace
+            && *request.name == *check.lock.name
+    };
+    holders.chain(history.requests.iter().filter(about_lock).map(|request| &request.client)).collect()
 }

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::{history::Request, scenario::Filter};
+use crate::{
+    history::{Name, Request},
+    scenario::Filter,
+};
 
 /// `1 write`, `3 writes`.
 pub fn counted(count: u64, noun: &str) -> String {
@@ -44,22 +47,63 @@ pub fn by_object<'a>(requests: impl IntoIterator<Item = &'a Request>) -> Vec<(&'
     let mut counts = BTreeMap::new();
     for request in requests {
         let object = (&request.group, &request.resource, &request.namespace, &request.name);
-        counts.entry(object).or_insert((request, 0)).1 += 1;
+        let (example, count) = counts.entry(object).or_insert((request, 0));
+        *count += 1;
+        // One that tells the kind is the better example.
+        if request.detail().is_some_and(|detail| !detail.kind.is_empty()) {
+            *example = request;
+        }
     }
     let mut counts: Vec<_> = counts.into_values().collect();
     counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     counts
 }
 
-/// ` Most: ca/lock (15), …`.
-pub fn most(counts: &[(&Request, u64)]) -> String {
+/// What `request` is about, with its kind: `ConfigMap ca/lock`. Only a write tells the kind, and else it is the plural.
+pub fn subject(request: &Request) -> String {
+    let kind = request.detail().map(|detail| &detail.kind).filter(|kind| !kind.is_empty()).unwrap_or(&request.resource);
+    match (request.name.is_empty(), request.namespace.is_empty()) {
+        (true, true) => request.resource.to_string(),
+        (true, false) => format!("{} in {}", request.resource, request.namespace),
+        (false, _) => format!("{kind} {}", request.object()).trim_start().into(),
+    }
+}
+
+/// `403: …`: the code that `request` got, and the server's message if there is one.
+pub fn answer(request: &Request) -> String {
+    let code = request.code().unwrap_or_default();
+    match request.detail().filter(|detail| !detail.message.is_empty()) {
+        Some(detail) => format!("{code}: {}", detail.message),
+        None => code.to_string(),
+    }
+}
+
+/// A line on a request that was refused.
+pub fn refusal(request: &Request) -> String {
+    let part = if request.subresource.is_empty() { String::new() } else { format!("the {} of ", request.subresource) };
+    let Request { at, verb, .. } = request;
+    format!("At {at} {} tried to {verb} {part}{}, and got {}", request.sender(), subject(request), answer(request))
+}
+
+/// ` Most: ConfigMap ca/lock (15), …`, and the fields that the writes among `requests` changed.
+pub fn most(requests: &[&Request]) -> String {
     const SHOWN: usize = 4;
-    let mixed = counts.iter().any(|(request, _)| request.resource != counts[0].0.resource);
-    let shown = counts.iter().take(SHOWN).map(|(request, count)| match &*request.resource {
-        resource if mixed && !resource.is_empty() && !request.name.is_empty() => {
-            format!("{resource} {} ({count})", request.object())
-        }
-        _ => format!("{} ({count})", request.object()),
-    });
-    format!(" Most: {}{}", shown.collect::<Vec<_>>().join(", "), if counts.len() > SHOWN { ", …" } else { "." })
+    let counts = by_object(requests.iter().copied());
+    let shown = counts.iter().take(SHOWN).map(|(request, count)| format!("{} ({count})", subject(request)));
+    let more = if counts.len() > SHOWN { ", …" } else { "." };
+    format!(" Most: {}{more}{}", shown.collect::<Vec<_>>().join(", "), changed(requests))
+}
+
+/// ` Changed: status.seenAt (15), …`, the most often changed first; or nothing.
+pub fn changed(requests: &[&Request]) -> String {
+    const SHOWN: usize = 5;
+    let mut counts: BTreeMap<&Name, u64> = BTreeMap::new();
+    for path in requests.iter().filter_map(|request| request.detail()).flat_map(|detail| &detail.changed) {
+        *counts.entry(path).or_default() += 1;
+    }
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    let shown: Vec<String> = counts.iter().take(SHOWN).map(|(path, count)| format!("{path} ({count})")).collect();
+    let more = if counts.len() > SHOWN { ", …" } else { "." };
+    if shown.is_empty() { String::new() } else { format!(" Changed: {}{more}", shown.join(", ")) }
 }

@@ -2,6 +2,7 @@
 
 mod discovery;
 mod objects;
+mod openapi;
 
 use std::{
     collections::HashMap,

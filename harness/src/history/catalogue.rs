@@ -23,7 +23,6 @@ pub struct ServedResource {
 pub struct KindSchema {
     pub api_version: String,
     pub kind: String,
-    pub namespaced: bool,
     pub shape: Shape,
 }
 

@@ -83,7 +83,7 @@ pub enum Event {
 
 impl Event {
     /// When it happened; zero for what has no time.
-    pub(super) fn at(&self) -> Time {
+    pub fn at(&self) -> Time {
         match self {
             Self::Header(_)
             | Self::Software(_)

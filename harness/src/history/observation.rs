@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use super::{Name, Replica, Time};
+use super::{Name, Replica, Time, redact::seal};
+
+/// Where a Secret has its data. kubectl keeps a copy in an annotation.
+const SECRET_PARTS: [&str; 3] = ["/data", "/stringData", "/metadata/annotations"];
 
 /// Something that a check needs watched.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -86,12 +89,25 @@ impl ObservedObject {
         self.0["kind"] == "Secret"
     }
 
-    fn without_secrets(&self) -> Value {
+    /// The values that must not be stored.
+    pub fn secret_values(&self) -> impl Iterator<Item = &Value> {
+        let parts = SECRET_PARTS.iter().filter(|_| self.is_secret()).filter_map(|part| self.0.pointer(part));
+        parts.flat_map(|part| part.as_object().map_or(vec![part], |entries| entries.values().collect()))
+    }
+
+    /// The object with each of those values [sealed](seal).
+    pub fn sealed(&self) -> Value {
         let mut object = self.0.clone();
-        // kubectl keeps a copy of the data in an annotation.
-        for pointer in ["/data", "/stringData", "/metadata/annotations"] {
-            if let Some(Value::Object(entries)) = object.pointer_mut(pointer) {
-                entries.values_mut().for_each(|value| *value = super::redact::REDACTED.into());
+        let seal_one = |value: &mut Value| {
+            if !value.is_null() {
+                *value = seal(&value.to_string()).into();
+            }
+        };
+        for part in SECRET_PARTS.iter().filter(|_| self.is_secret()) {
+            match object.pointer_mut(part) {
+                Some(Value::Object(entries)) => entries.values_mut().for_each(seal_one),
+                Some(other) => seal_one(other),
+                None => {}
             }
         }
         object
@@ -100,7 +116,7 @@ impl ObservedObject {
 
 impl Serialize for ObservedObject {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.is_secret() { self.without_secrets().serialize(serializer) } else { self.0.serialize(serializer) }
+        if self.is_secret() { self.sealed().serialize(serializer) } else { self.0.serialize(serializer) }
     }
 }
 

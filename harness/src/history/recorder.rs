@@ -6,6 +6,8 @@ use std::{
     time::Instant,
 };
 
+use serde_json::Value;
+
 use super::{
     Change, Event, FORMAT, FaultId, FaultRecord, Header, History, ProcessEvent, Replica, Request, RequestId,
     StoreError, Time, redact::Redactor, store::Writer,
@@ -108,6 +110,17 @@ impl Recorder {
         self.0.redactor.read().unwrap_or_else(PoisonError::into_inner).clean(text).into_owned()
     }
 
+    /// Whether any key or value in `value` has something that [`Self::redact`] would take out.
+    pub fn would_redact(&self, value: &Value) -> bool {
+        let is_telling = |text: &str| self.redact(text) != text;
+        match value {
+            Value::Object(entries) => entries.iter().any(|(key, value)| is_telling(key) || self.would_redact(value)),
+            Value::Array(items) => items.iter().any(|item| self.would_redact(item)),
+            Value::String(text) => is_telling(text),
+            other => is_telling(&other.to_string()),
+        }
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -163,7 +176,7 @@ mod tests {
             seen: Seen::Changed(ObservedObject(secret)),
         }));
         let text = std::fs::read_to_string(file.path()).unwrap();
-        assert!(text.contains(r#""k":"[redacted]""#) && !text.contains("c2VjcmV0"), "{text}");
+        assert!(text.contains(r#""k":"[redacted] "#) && !text.contains("c2VjcmV0"), "{text}");
     }
 
     #[test]

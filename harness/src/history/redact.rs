@@ -3,6 +3,7 @@
 use std::{borrow::Cow, sync::LazyLock};
 
 use regex::Regex;
+use sha2::{Digest, Sha256};
 
 /// What stands in the place of a secret.
 pub const REDACTED: &str = "[redacted]";
@@ -15,6 +16,14 @@ static CREDENTIALS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let key = r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*|LS0tLS1CRUdJTiB(?:QUkl|SU0Eg|FQyBQ)[A-Za-z0-9+/=]+";
     Regex::new(&format!(r"eyJ[A-Za-z0-9_-]{{8,}}\.eyJ[A-Za-z0-9_-]+\.[A-Za-z0-9_-]*|{key}")).ok()
 });
+
+/// What stands for `secret` where equal secrets must stay equal.
+///
+/// It is a digest under a key that dies with the process, so no guess can be tried against it.
+pub fn seal(secret: &str) -> String {
+    static KEY: LazyLock<[u8; 32]> = LazyLock::new(rand::random);
+    format!("{REDACTED} {}", hex::encode(&Sha256::new().chain_update(*KEY).chain_update(secret).finalize()[..8]))
+}
 
 /// Replaces known secrets, and anything shaped like a token or a key.
 #[derive(Debug, Default)]

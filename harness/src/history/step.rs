@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Interval, Time, defaults::is_default};
 
 /// A step of the scenario.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StepRecord {
     pub began: Time,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -17,6 +17,9 @@ pub struct StepRecord {
     pub label: String,
     /// The line of the scenario file.
     pub line: Option<u32>,
+    /// The operators and replicas that its checks want to have ended, with `running: false`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub awaits_exits: Vec<String>,
 }
 
 /// The position of a fault in its history.

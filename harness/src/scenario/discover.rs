@@ -7,6 +7,7 @@ use std::{
 };
 
 use regex::Regex;
+use serde_json::Value;
 
 use super::{
     Scenario, ScenarioError,
@@ -14,12 +15,22 @@ use super::{
     yaml,
 };
 
-/// Either mark is enough, so that a scenario with a mistake in the other is reported rather than skipped.
+/// The heading of a scenario, for a file that cannot be parsed. Either mark is enough.
 static MARKS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(r#"(?m)^[^#\n]*(apiVersion["']?\s*:\s*["']?kubefault/|\bkind["']?\s*:\s*["']?Scenario\b)"#).ok()
 });
-static OTHER_KINDS: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r#"\bkind["']?\s*:\s*["']?(Budget|Baseline)\b"#).ok());
+
+/// What a document in a folder is.
+#[derive(PartialEq)]
+enum Sort {
+    /// A scenario, or an attempt at one, which is reported rather than skipped.
+    Scenario,
+    /// A budget or a baseline.
+    OfKubefault,
+    /// A Kubernetes object, whatever it holds.
+    Object,
+    Other,
+}
 
 /// The scenarios in a file, or anywhere under a folder, where other YAML files are passed over.
 pub fn discover(path: &Path) -> Result<Vec<Scenario>, ScenarioError> {
@@ -46,12 +57,103 @@ fn search(folder: &Path, seen: &mut HashSet<PathBuf>, found: &mut Vec<Scenario>)
         if path.is_dir() {
             search(&path, seen, found)?;
         } else if is_yaml_file(&path) {
-            let text = yaml::read(&path)?;
-            let has = |marks: &Option<Regex>| marks.as_ref().is_some_and(|marks| marks.is_match(&text));
-            if has(&MARKS) && !has(&OTHER_KINDS) {
-                found.extend(Scenario::all(&text, Some(&path))?);
-            }
+            found.extend(scenarios_in(&path)?);
+        } else if !path.exists() && path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
+        {
+            return Err(ScenarioError::in_file(&path, "this link leads nowhere; mend it or remove it"));
         }
     }
     Ok(())
+}
+
+/// Only the top level of each document counts, since a scenario may hold any text and any objects.
+fn scenarios_in(path: &Path) -> Result<Vec<Scenario>, ScenarioError> {
+    let text = yaml::read(path)?;
+    // Parsing is slow, and most files in a project are large manifests that have none of these words.
+    let lower = text.to_ascii_lowercase();
+    if !["kubefault", "scenario", "steps"].iter().any(|word| lower.contains(word)) {
+        return Ok(Vec::new());
+    }
+    let is_marked = MARKS.as_ref().is_some_and(|marks| marks.is_match(&text));
+    let mut documents = match yaml::documents(&text, Some(path)) {
+        Ok(documents) => documents,
+        Err(error) if is_marked => return Err(error),
+        // A chart's templates are no YAML yet.
+        Err(_) => return Ok(Vec::new()),
+    };
+    documents.retain(|(document, _)| sort_of(document) != Sort::OfKubefault);
+    let has = |sort: Sort| documents.iter().any(|(document, _)| sort_of(document) == sort);
+    if !(has(Sort::Scenario) || is_marked && has(Sort::Other)) {
+        return Ok(Vec::new());
+    }
+    documents.into_iter().map(|(value, lines)| Scenario::of_document(value, lines, Some(path))).collect()
+}
+
+fn sort_of(document: &Value) -> Sort {
+    let field = |name: &str| {
+        document.as_object()?.iter().find_map(|(key, value)| key.eq_ignore_ascii_case(name).then_some(value))
+    };
+    let text = |name: &str| field(name).and_then(Value::as_str).map(str::to_ascii_lowercase);
+    let is_ours = text("apiVersion").is_some_and(|version| version.starts_with("kubefault"));
+    match text("kind").as_deref() {
+        Some("budget" | "baseline") if is_ours && field("steps").is_none() => Sort::OfKubefault,
+        Some("scenario") => Sort::Scenario,
+        _ if is_ours => Sort::Scenario,
+        Some(_) if field("apiVersion").is_some() => Sort::Object,
+        // It lacks only its heading.
+        _ if field("steps").is_some() && field("operators").is_some() => Sort::Scenario,
+        _ => Sort::Other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SCENARIO: &str = "apiVersion: kubefault/v1\nkind: Scenario\nname: one\nsteps: []\n";
+    const BUDGET: &str = "apiVersion: kubefault/v1\nkind: Budget\nexpect: {}\n";
+
+    fn found_beside_another(text: &str) -> Result<usize, ScenarioError> {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("another.yaml"), SCENARIO).unwrap();
+        std::fs::write(folder.path().join("file.yaml"), text).unwrap();
+        discover(folder.path()).map(|found| found.len() - 1)
+    }
+
+    #[test]
+    fn a_scenario_is_found_whatever_it_mentions() {
+        for text in [
+            format!("{SCENARIO}description: 'Not a kind: Budget'\n"),
+            format!("{SCENARIO}# kind: Baseline\n"),
+            format!("{BUDGET}---\n{SCENARIO}"),
+            "{description: 'bug #1', apiVersion: kubefault/v1, kind: Scenario, name: one, steps: []}".into(),
+        ] {
+            assert_eq!(found_beside_another(&text), Ok(1), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_scenario_with_a_bad_heading_is_reported() {
+        for text in [
+            "apiversion: Kubefault/v1\nKind: scenario\nname: one\nsteps: []",
+            "name: one\noperators: {}\nsteps: []",
+            "apiVersion: kubefault/v1\nkind: Budget\nname: one\nsteps: []",
+            "- apiVersion: kubefault/v1\n  kind: Scenario",
+            "apiVersion: kubefault/v1\nsteps: [{kind: Budget",
+        ] {
+            assert!(found_beside_another(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn other_files_are_passed_over() {
+        for text in [
+            BUDGET,
+            "apiVersion: v1\nkind: ConfigMap\ndata:\n  file: |\n    kind: Scenario\n",
+            "steps:\n{{ toYaml .Values.steps }}\n  - : [",
+            "name: workflow\nsteps: [run: kubefault run]",
+        ] {
+            assert_eq!(found_beside_another(text), Ok(0), "{text}");
+        }
+    }
 }

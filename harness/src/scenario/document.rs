@@ -158,13 +158,15 @@ impl Scenario {
 
     /// The scenarios in `text`, one a document.
     pub(super) fn all(text: &str, file: Option<&Path>) -> Result<Vec<Self>, ScenarioError> {
-        let checked = |(value, lines): (Value, Lines)| {
-            let mut scenario = Self { value, origin: Arc::new(Origin { file: file.map(Into::into), lines }) };
-            // YAML may have read the name as a number.
-            scenario.value["name"] = scenario.document()?.name.into();
-            Ok(scenario)
-        };
-        yaml::documents(text, file)?.into_iter().map(checked).collect()
+        yaml::documents(text, file)?.into_iter().map(|(value, lines)| Self::of_document(value, lines, file)).collect()
+    }
+
+    /// The scenario that one parsed document is.
+    pub(super) fn of_document(value: Value, lines: Lines, file: Option<&Path>) -> Result<Self, ScenarioError> {
+        let mut scenario = Self { value, origin: Arc::new(Origin { file: file.map(Into::into), lines }) };
+        // YAML may have read the name as a number.
+        scenario.value["name"] = scenario.document()?.name.into();
+        Ok(scenario)
     }
 
     fn only(text: &str, file: Option<&Path>) -> Result<Self, ScenarioError> {

@@ -33,6 +33,11 @@ impl Template {
         Self { value, place: Place::default() }
     }
 
+    /// Whether it is one of the steps that `outer` holds, at any depth.
+    pub fn lies_in(&self, outer: &Self) -> bool {
+        self.place != outer.place && self.place.0.starts_with(&outer.place.0)
+    }
+
     /// The steps that a `repeat` in this step holds.
     pub fn nested(&self, steps: &[Value]) -> Vec<Self> {
         Self::list(steps, &self.place.join("repeat").join("steps"))

@@ -38,7 +38,7 @@ steps:
         .judged("crashed", "inconclusive", "crashing/0 exited by itself")
         .judged("misspelt", "inconclusive", "did you mean `configmaps`")
         .judged("too-short", "inconclusive", "too short to measure")
-        .judged("never", "inconclusive", "timed out")
+        .judged("never", "inconclusive", "timed out after 0.3 s. At the end, there was no ConfigMap never.")
         .judged("never", "inconclusive", "bye");
     assert!(!sandbox.path("went-on").exists());
 }

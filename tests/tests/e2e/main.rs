@@ -5,6 +5,7 @@
 mod audit;
 mod bad_input;
 mod browser;
+mod causes;
 mod conformance;
 mod docs;
 mod endings;
@@ -21,4 +22,5 @@ mod reports;
 mod safety;
 mod session;
 mod support;
+mod verdicts;
 mod verify;

@@ -3,7 +3,7 @@ use serde_json::json;
 use super::{Verdict::*, *};
 
 /// Replica `index` writes the lock in its own name; the harness's watch sees it a moment earlier.
-fn claim(seconds: f64, index: u16) -> [Event; 2] {
+pub fn claim(seconds: f64, index: u16) -> [Event; 2] {
     let record = |seconds, writer| LockRecord {
         at: at(seconds),
         kind: LockKind::Lease,
@@ -30,6 +30,7 @@ fn hand_over(requests: Vec<Request>, others: Vec<Event>) -> History {
         [(5.0, 0), (12.0, 0), (16.0, 1), (19.0, 1)]
             .into_iter()
             .flat_map(|(seconds, index)| claim(seconds, index))
+            .chain([process(2.0, 1, Change::Started)])
             .chain(others),
     )
 }

@@ -1,12 +1,15 @@
 //! Checks against made-up histories.
 
+mod causes;
+mod evidence;
 mod lease;
 mod requests;
+mod retrial;
 mod states;
 
 use serde_json::Value;
 
-use super::{Demand, Frame, Judgement, judge};
+use super::{Judgement, judge, subjects};
 use crate::{history::*, scenario::decode};
 
 fn at(seconds: f64) -> Time {
@@ -31,13 +34,48 @@ fn process(seconds: f64, index: u16, change: Change) -> Event {
     Event::Process(ProcessEvent { at: at(seconds), replica: Replica::new("op", index), change })
 }
 
+fn killed() -> Change {
+    Change::Stopped { status: "signal SIGKILL".into(), restarts: false }
+}
+
+fn line(seconds: f64, text: &str, extent: Extent) -> Event {
+    Event::Log(LogLine { at: at(seconds), replica: Replica::new("op", 0), text: text.into(), unredacted: None, extent })
+}
+
+/// A first request, so that `op` is not silent.
+fn greeting() -> [Request; 1] {
+    [request(1.0, Verb::Get, "a")]
+}
+
+/// A ConfigMap has `metadata.name`, and text under `data`.
+fn config_map_schema() -> Event {
+    let mapping = |fields: Vec<(&str, Shape)>, others: Option<Shape>| Shape::Mapping {
+        fields: fields.into_iter().map(|(name, shape)| (name.into(), shape)).collect(),
+        others: others.map(Box::new),
+    };
+    let fields = vec![
+        ("apiVersion", Shape::Text),
+        ("kind", Shape::Text),
+        ("metadata", mapping(vec![("name", Shape::Text), ("namespace", Shape::Text)], None)),
+        ("data", mapping(Vec::new(), Some(Shape::Text))),
+    ];
+    Event::Schema(
+        KindSchema { api_version: "v1".into(), kind: "ConfigMap".into(), shape: mapping(fields, None) }.into(),
+    )
+}
+
 fn exited() -> Change {
     Change::Exited { status: "exit code 1".into() }
 }
 
 fn history(requests: impl IntoIterator<Item = Request>, others: impl IntoIterator<Item = Event>) -> History {
     let served = vec![ServedResource { group: "".into(), resource: "configmaps".into(), subresource: "".into() }];
-    let start = [Event::Served { resources: served }, process(0.0, 0, Change::Started)];
+    let role = Role::Operator { replicas: 1, restarts: false };
+    let start = [
+        Event::Client(Client { name: "op".into(), role }),
+        Event::Served { resources: served },
+        process(0.0, 0, Change::Started),
+    ];
     start.into_iter().chain(requests.into_iter().map(Event::Request)).chain(others).collect()
 }
 

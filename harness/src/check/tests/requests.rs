@@ -15,8 +15,8 @@ fn a_rate_over_its_limit_says_who_what_and_where() {
     let history = history(writes, []);
     let check =
         |limit| json!({"requests": {"client": "op", "verb": "write", "resource": "configmaps", "maxRate": limit}});
-    let message =
-        "op made 1.60 writes/s to configmaps (16 in 10 s); the limit is 0.5/s. Most: ns/a (8), ns/b (4), ns/c (4).";
+    let message = "op made 1.60 writes/s to configmaps (16 in 10 s); the limit is 0.5/s. \
+        Most: configmaps ns/a (8), configmaps ns/b (4), configmaps ns/c (4).";
     assert_is(judged(check("0.5/s"), &history), Fail, message);
     assert_is(judged(check("1.6/s"), &history), Pass, "1.60");
     assert_is(judged(check("10/h"), &history), Fail, "10/h");

@@ -14,7 +14,7 @@ fn object(kind: &str, value: &str) -> Value {
 
 fn observed(kind: &str, changes: Vec<(f64, Seen)>) -> History {
     history(
-        [],
+        greeting(),
         changes.into_iter().map(|(seconds, news)| seen(seconds, Watched::named("v1", kind, "default", "a"), news)),
     )
 }
@@ -66,7 +66,7 @@ fn a_failed_quota_shows_used_beside_the_true_count() {
         seen(seconds, Watched::Counted { namespace: "ns".into(), resource: "pods".into() }, Seen::Count(count))
     };
     let reported = seen(2.0, Watched::named("v1", "ResourceQuota", "ns", "q"), Seen::Changed(ObservedObject(quota)));
-    let history = history([], [count(1.0, 2), reported, count(5.0, 0)]);
+    let history = history(greeting(), [count(1.0, 2), reported, count(5.0, 0)]);
     let check = |used| json!({"quota": {"name": "ns/q", "resource": "pods", "used": used}});
     assert_is(judged_as(Demand::Eventually, check("actual"), &history), Fail, "2000m/2 at 2.0 s, 2000m/0 at 5.0 s");
     assert_is(judged(check("2"), &history), Pass, "");
@@ -130,9 +130,9 @@ fn a_count_is_of_the_objects_that_match_and_names_a_stuck_one() {
     (stuck["metadata"]["deletionTimestamp"], stuck["metadata"]["finalizers"]) = (json!("now"), json!(["hold"]));
     let partial = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"k": "wanted"}});
     let check = |equals: u64| json!({"count": {"object": partial, "equals": equals}});
-    let subject = crate::check::subjects(&crate::scenario::decode(&check(0)).unwrap(), "default").remove(0);
+    let subject = subjects(&decode(&check(0)).unwrap(), "default").remove(0);
     let listed = Seen::Listed([map("a", "wanted"), stuck, map("c", "other")].map(ObservedObject).into());
-    let history = history([], [seen(1.0, subject, listed)]);
+    let history = history(greeting(), [seen(1.0, subject, listed)]);
     assert_is(judged(check(2), &history), Pass, "was 2");
     assert_is(judged(check(3), &history), Fail, "was 2, not 3");
     assert_is(judged(check(1), &history), Fail, r#"a, b (deleted, but held by the finalizers ["hold"])"#);

@@ -48,7 +48,14 @@ fn history_of(text: &str) -> History {
     let replica = Replica::new(text, 0);
     let events = [
         Event::Software(Software { name: text.into(), version: text.into(), digest: Some(text.into()) }),
-        Event::StepBegan(StepRecord { began: at(1.0), ended: None, name: None, label: text.into(), line: None }),
+        Event::StepBegan(StepRecord {
+            awaits_exits: Vec::new(),
+            began: at(1.0),
+            ended: None,
+            name: None,
+            label: text.into(),
+            line: None,
+        }),
         Event::Request(Request { client: text.into(), resource: text.into(), name: text.into(), ..Request::default() }),
         Event::Log(LogLine { at: at(2.0), replica, text: text.into(), unredacted: None, extent: Extent::Whole }),
         Event::Check(CheckResult { message: text.into(), ..check(text, Verdict::Fail) }),

@@ -1,10 +1,6 @@
 //! Steps on the control plane, and what the proxy and the observer must know of them.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use tokio::time::{sleep, timeout};
 
@@ -12,7 +8,7 @@ use super::{Stage, StepError};
 use crate::{
     client::ApiError,
     cluster::ClusterError,
-    history::{Change, Interval, Verb},
+    history::{Change, Client, Event, Interval, Role, Verb},
     process::Ending,
     proxy::{Listener, ListenerSpec, crash_hook},
     scenario::{Component, Control},
@@ -24,24 +20,6 @@ const WORK_PATIENCE: Duration = Duration::from_secs(120);
 /// How long after its connections break the end of a component may be noticed. On kind that takes a look into the node.
 const EXIT_LAG: Duration = Duration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_millis(10);
-
-/// What the steps have done to the control plane.
-#[derive(Default)]
-pub struct Components {
-    listeners: BTreeMap<Component, Listener>,
-    stopped: BTreeSet<Component>,
-    paused: BTreeSet<Component>,
-}
-
-impl Components {
-    /// Why the apiserver cannot answer.
-    fn outage(&self) -> Option<String> {
-        [Component::Apiserver, Component::Etcd].into_iter().find_map(|component| {
-            let states = [(&self.stopped, "down"), (&self.paused, "paused")];
-            states.iter().find(|(set, _)| set.contains(&component)).map(|(_, state)| format!("{component} was {state}"))
-        })
-    }
-}
 
 impl Stage {
     /// Starts the controller-manager and the scheduler, where the scenario has them.
@@ -119,6 +97,7 @@ impl Stage {
         }
         let (cluster, recorder) = (self.around.cluster.clone(), self.around.recorder.clone());
         if is_new {
+            recorder.record(Event::Client(Client { name: component.name().into(), role: Role::Component }));
             let credentials = cluster.identity(component.name(), None).await?;
             let on_crash = Some(crash_hook(Arc::downgrade(&cluster), move |cluster| async move {
                 cluster.crash(component).await;

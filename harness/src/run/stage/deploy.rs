@@ -67,7 +67,7 @@ impl Stage {
     }
 
     /// A sentence on what the apiserver has forbidden `replica` since `from`, or nothing.
-    pub(super) fn refusals(&self, replica: &Replica, from: Time) -> String {
+    fn refusals(&self, replica: &Replica, from: Time) -> String {
         let refused: BTreeSet<String> = self.around.recorder.read(|history| {
             let forbidden = sent(history, replica, from).filter(|request| request.code() == Some(403));
             forbidden.map(|request| format!("{} {}", request.verb, request.resource)).collect()

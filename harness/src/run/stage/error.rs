@@ -1,7 +1,10 @@
 //! Why a run cannot go on.
 
+use std::time::Duration;
+
 use crate::{
     access::AccessError,
+    check::NotTaken,
     client::ApiError,
     cluster::ClusterError,
     history::{CheckResult, StoreError},
@@ -47,11 +50,11 @@ pub enum StepError {
     Idle(crate::scenario::Component),
     #[error("{0} did not get to work.{1}")]
     NoWork(crate::history::Replica, String),
-    #[error("the step `{0}` has not been taken")]
-    NotTaken(String),
-    /// A `wait` timed out, and saw this.
-    #[error("{}", .0.message)]
-    Unmet(Box<CheckResult>),
+    #[error(transparent)]
+    NotTaken(#[from] NotTaken),
+    /// A `wait` ended unmet, `after` this long.
+    #[error("{}", seen.message)]
+    Unmet { seen: Box<CheckResult>, after: Duration, was_hopeless: bool },
 }
 
 impl From<(String, ApiError)> for StepError {

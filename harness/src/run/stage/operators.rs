@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use futures::future::{join_all, try_join_all};
+use tokio::time::timeout;
 
 use super::{Stage, StepError};
 use crate::run::values::Scope;
@@ -16,6 +17,8 @@ use crate::{
 
 /// How long an operator has to obey SIGTERM.
 const GRACE: Duration = Duration::from_secs(10);
+/// The output of an ended process is read at once, but that of a container has to come from its engine.
+const DRAIN_PATIENCE: Duration = Duration::from_secs(2);
 
 impl Stage {
     /// For a start, returns a moment before the operator could do anything.
@@ -110,18 +113,19 @@ impl Stage {
         Ok(())
     }
 
-    /// Names each operator that ended by itself and is down, with its last words: the likely reason why a wait failed.
-    pub(super) fn casualties(&self) -> String {
-        let recorder = &self.around.recorder;
-        let obituary = |(replica, member): (&Replica, &OperatorReplica)| {
-            let last = recorder.read(|history| history.last_change(replica, history.latest).cloned())?;
-            let Change::Exited { status } = last.change else { return None };
-            let tail = member.supervised().tail();
-            let words = if tail.is_empty() { String::new() } else { format!(" The end of its log:\n{tail}") };
-            Some(format!("\n{replica} exited by itself at {} ({status}).{words}", last.at))
-        };
-        let refusals = self.replicas.keys().map(|replica| self.refusals(replica, Time::ZERO));
-        refusals.chain(self.replicas.iter().filter_map(obituary)).collect()
+    /// Records what operators have printed of lines that have no end yet.
+    pub(super) fn flush_logs(&self) {
+        self.replicas.values().for_each(OperatorReplica::flush_log);
+    }
+
+    /// Returns once the history has the last words of each operator that has exited. They are read after the exit.
+    pub(super) async fn drain_logs(&self) {
+        for (replica, member) in &self.replicas {
+            let last = self.around.recorder.read(|history| history.last_change(replica, history.latest).cloned());
+            if last.is_some_and(|last| matches!(last.change, Change::Exited { .. })) {
+                let _ = timeout(DRAIN_PATIENCE, member.supervised().exited()).await;
+            }
+        }
     }
 
     /// Records what every process uses now.

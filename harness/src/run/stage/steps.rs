@@ -5,25 +5,61 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 
-use super::{
-    Injected, Stage, StepError,
-    windows::{Mark, Moment},
-};
+use super::{Stage, StepError, state::Injected};
 use crate::{
-    check::subjects,
-    history::{CheckResult, EndReason, Event, FaultRecord, StepRecord, Time, Verdict},
+    check::{Moment, subjects},
+    history::{CheckResult, EndReason, Event, FaultRecord, StepRecord, Time, Verdict, seconds},
+    operator::Surroundings,
     process::output,
     run::progress::Phase,
     scenario::{
-        Action, Argv, Check, Closes, Component, Loaded, Object, ObjectSource, StepSpec, Template, parse_objects,
+        Action, Argv, Check, Closes, Component, Control, Loaded, Object, ObjectSource, Plan, ProcessCheck, StepSpec,
+        Template, parse_objects,
     },
 };
 
+/// A step that comes this soon after a `start` follows it as it would in a scenario.
+const AT_ONCE: Duration = Duration::from_secs(1);
 const RENDER_PATIENCE: Duration = Duration::from_secs(120);
 
 impl Stage {
+    /// Takes the steps of `plan` from `first` on. It is the plan that the stage began with, grown since.
+    pub async fn play(&mut self, plan: &Plan, first: usize) -> Result<(), EndReason> {
+        let now = self.around.recorder.now();
+        let last = self.plan.previews.last().map(|(_, step)| &step.action).filter(|_| first > 0);
+        // The window after a start must not miss what the operator did first.
+        let just_started = matches!(last, Some(Action::Control(Control::Start | Control::Restart, _)));
+        if !just_started || now - self.windows.last_end > AT_ONCE {
+            self.windows.last_end = now;
+        }
+        self.plan = plan.clone();
+        self.guarded(&plan.steps[first..]).await
+    }
+
+    /// Takes `steps`, unless the ground gives way under them.
+    async fn guarded(&mut self, steps: &[Template]) -> Result<(), EndReason> {
+        let Surroundings { cluster, recorder, .. } = self.around.clone();
+        let unwritable = async {
+            loop {
+                match recorder.take_failure() {
+                    Some(failure) => break failure,
+                    None => tokio::time::sleep(Duration::from_millis(100)).await,
+                }
+            }
+        };
+        let (reason, name, broken): (_, _, StepError) = tokio::select! {
+            biased;
+            failure = cluster.failure(Component::Etcd) => (EndReason::ClusterFailed, "cluster", failure.into()),
+            failure = cluster.failure(Component::Apiserver) => (EndReason::ClusterFailed, "cluster", failure.into()),
+            failure = unwritable => (EndReason::Unwritable, "history", failure.into()),
+            taken = self.take_all(steps) => return taken,
+        };
+        self.conclude(CheckResult::inconclusive(name, broken.to_string()));
+        Err(reason)
+    }
+
     /// Takes all of `steps`, or says why not. The history then has the details.
-    pub(super) fn take_all<'a>(&'a mut self, steps: &'a [Template]) -> BoxFuture<'a, Result<(), EndReason>> {
+    fn take_all<'a>(&'a mut self, steps: &'a [Template]) -> BoxFuture<'a, Result<(), EndReason>> {
         Box::pin(async move {
             self.look_ahead(steps);
             for (index, template) in steps.iter().enumerate() {
@@ -64,14 +100,22 @@ impl Stage {
         // A later window may open here, and must start from a fresh view.
         let began = Moment::at(if step.name.is_some() { self.observer.refresh().await } else { recorder.now() });
         let label = recorder.redact(&step.action.to_string());
-        let record = StepRecord { began: began.at, ended: None, name: step.name.clone(), label: label.clone(), line };
+        let record = StepRecord {
+            began: began.at,
+            ended: None,
+            name: step.name.clone(),
+            label: label.clone(),
+            line,
+            awaits_exits: awaited_exits(&step.action),
+        };
+        tracing::info!(run = &*self.reporter.label, "{label}");
         recorder.record(Event::StepBegan(record));
         self.reporter.phase(Phase::Step { label: label.clone(), lasts: longest(&step.action) });
 
         let outcome = self.act(&step, template, &written).await;
         let at = recorder.now();
         recorder.record(Event::StepEnded { at });
-        self.last_end = Moment::at(match outcome {
+        self.windows.last_end = match outcome {
             Ok(Ok(earlier)) => earlier.unwrap_or(at),
             Ok(Err(reason)) => return Err(reason),
             Err(error) => {
@@ -81,21 +125,28 @@ impl Stage {
                 }
                 let name = step.name.as_deref().unwrap_or(label.split(' ').next().unwrap_or_default());
                 let result = match error {
-                    StepError::Unmet(seen) => CheckResult {
-                        name: name.into(),
-                        message: format!("`{label}` timed out. {}{}", seen.message, self.casualties()),
-                        ..*seen
-                    },
+                    StepError::Unmet { seen, after, was_hopeless } => {
+                        let how = if was_hopeless {
+                            format!("was given up after {}, since the operator has gone for good", seconds(after))
+                        } else {
+                            format!("timed out after {}", seconds(after))
+                        };
+                        CheckResult {
+                            name: name.into(),
+                            message: format!("`{label}` {how}. {}", seen.message),
+                            ..*seen
+                        }
+                    }
                     other => CheckResult::inconclusive(name, format!("`{label}` failed: {other}")),
                 };
                 self.conclude(CheckResult { line, verdict: Verdict::Inconclusive, ..result });
                 return Err(EndReason::StepFailed);
             }
-        });
+        };
         if let Some(name) = &step.name {
-            let ended = Moment { fresh: self.observer.refresh().await, ..self.last_end };
+            let ended = Moment { at: self.windows.last_end, fresh: self.observer.refresh().await };
             self.sample();
-            self.marks.insert(name.clone(), Mark { began, ended });
+            self.windows.name(name, began, ended);
         }
         Ok(step)
     }
@@ -144,6 +195,9 @@ impl Stage {
             Action::Sleep(duration) => tokio::time::sleep(*duration).await,
             Action::Repeat { times, steps } => {
                 let (steps, outer) = (template.nested(steps), self.watching.len());
+                if *times == 0 {
+                    self.pass_over(template);
+                }
                 for round in 0..*times {
                     self.values.rounds.push(round.into());
                     let taken = self.take_all(&steps).await;
@@ -154,9 +208,9 @@ impl Stage {
                     }
                 }
             }
-            Action::Wait(check, window) => self.wait(check, window).await?,
+            Action::Wait(check, window) => self.wait(check, &written["wait"], window).await?,
             Action::Expect(checks, window) => {
-                let results = self.expect(checks, window).await?;
+                let results = self.expect(checks, &written["expect"], window).await?;
                 let failed = results.iter().any(|result| result.verdict == Verdict::Fail);
                 for (result, check) in results.into_iter().zip(checks.values()) {
                     let line = self.plan.line(template, &["expect", &result.name]);
@@ -169,6 +223,17 @@ impl Stage {
             }
         }
         Ok(Ok(None))
+    }
+
+    /// Records the checks of a `repeat` whose steps will not be taken.
+    fn pass_over(&self, repeat: &Template) {
+        for (template, step) in self.plan.previews.iter().filter(|(inner, _)| inner.lies_in(repeat)) {
+            let Action::Expect(checks, _) = &step.action else { continue };
+            for check in checks.keys() {
+                let line = self.plan.line(template, &["expect", check]);
+                self.around.recorder.record(Event::Skipped { check: check.clone(), line });
+            }
+        }
     }
 
     /// Runs a command as the admin, and returns what it printed.
@@ -199,6 +264,15 @@ fn stored_spec(check: &Check, written: &Value) -> Option<Value> {
         Check::Object(object) | Check::Absent(object) => Some(json!({check.key(): object.identity()})),
         _ => Some(written.clone()),
     }
+}
+
+/// The operators and replicas that the checks of `action` want to have ended.
+fn awaited_exits(action: &Action) -> Vec<String> {
+    let target = |check: &Check| match check {
+        Check::Process(ProcessCheck { operator, running: Some(false), .. }) => Some(operator.to_string()),
+        _ => None,
+    };
+    action.checks().into_iter().filter_map(target).collect()
 }
 
 /// The most that `action` will take, where the scenario says.

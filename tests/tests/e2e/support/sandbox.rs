@@ -83,6 +83,17 @@ impl Sandbox {
         self.kubefault(&["run", "--json", self.scenario(name, body).to_str().unwrap()])
     }
 
+    /// As [`Self::run`], and asserts that the saved history alone gives the same results.
+    #[track_caller]
+    pub fn run_and_judge_again(&self, name: &str, body: &str) -> Ran {
+        let live = self.run(name, body);
+        let saved = format!("out/{name}");
+        let again = self.kubefault(&["report", "--judge", "--json", "--out=again", &saved]);
+        assert_eq!(again.json()["scenarios"][0]["checks"], live.json()["scenarios"][0]["checks"]);
+        assert!(!again.stderr.contains("as recorded"), "{again}");
+        live
+    }
+
     /// The events of one kind, such as `request`, in the history under `out/RUN`. A cut-off line is left out.
     pub fn events(&self, run: &str, kind: &str) -> Vec<Value> {
         let text = fs::read_to_string(self.path(format!("out/{run}/history.jsonl"))).unwrap_or_default();

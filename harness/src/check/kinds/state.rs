@@ -1,7 +1,7 @@
 //! Judging a condition that holds at some times and not at others.
 
-use super::{Demand, Frame, Judgement};
-use crate::history::{Time, seconds};
+use crate::check::Judgement;
+use crate::history::{Demand, Frame, Time, seconds};
 
 /// A condition at one moment, with a clause that says what was seen.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,12 +42,16 @@ impl Timeline {
         let first_held = states.iter().position(|(_, state)| state.holds());
         let length = seconds(frame.window.length());
 
-        if let (Demand::Eventually, Some(index)) = (frame.demand, first_held) {
+        let was_broken =
+            |index| states[..index].iter().any(|(_, state): &(Time, State)| matches!(state, State::Broken(_)));
+        let came_about = first_held.is_some_and(was_broken);
+
+        if let Some(index) = first_held.filter(|_| frame.is_met_once()) {
             let unbroken = known[..=first + index].iter().rev().take_while(|(_, state)| state.holds());
             let took = unbroken.last().map_or(frame.window.from, |(at, _)| *at) - frame.window.from;
             if let State::Holds(clause) = &states[index].1 {
-                return Judgement::floor(true, format!("After {}, {clause}.", seconds(took)))
-                    .measure("seconds", took.as_secs_f64());
+                let held = Judgement::floor(true, format!("After {}, {clause}.", seconds(took)));
+                return Judgement { came_about, ..held }.measure("seconds", took.as_secs_f64());
             }
         }
         let must_hold_from = if frame.demand == Demand::Throughout { Some(0) } else { first_held };
@@ -61,13 +65,17 @@ impl Timeline {
                 .measure("brokenAfter", (at - frame.window.from).as_secs_f64());
             }
         }
+        // The window of a `wait` opens long before the wait does.
+        let when = if frame.demand == Demand::Awaited { "At the end".into() } else { format!("After {length}") };
         match states.last().map(|(_, state)| state) {
             Some(State::Holds(clause)) if frame.demand == Demand::Throughout => {
                 Judgement::floor(true, format!("For {length}, {clause}."))
             }
-            Some(State::Holds(clause)) => Judgement::floor(true, format!("After {length}, {clause}.")),
-            Some(State::Broken(clause)) => Judgement::floor(false, format!("After {length}, {clause}.")),
-            Some(State::Unknown(clause)) => Judgement::inconclusive(format!("After {length}, {clause}.")),
+            Some(State::Holds(clause)) => {
+                Judgement { came_about, ..Judgement::floor(true, format!("{when}, {clause}.")) }
+            }
+            Some(State::Broken(clause)) => Judgement::floor(false, format!("{when}, {clause}.")),
+            Some(State::Unknown(clause)) => Judgement::inconclusive(format!("{when}, {clause}.")),
             None => Judgement::inconclusive("Nothing was seen.".into()),
         }
     }

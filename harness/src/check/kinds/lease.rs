@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::{
-    Frame, Judgement, LockHistory, evidence,
-    lock::LockVersion,
-    state::{State, Timeline},
-    wording::counted,
-};
+use super::state::{State, Timeline};
 use crate::{
-    history::{Change, Effect, History, Interval, LockKind, Name, Request, Time, seconds},
+    check::{
+        Judgement, LockHistory,
+        lock::{LockVersion, contenders},
+        wording::{changed, counted, subject},
+    },
+    history::{Change, Effect, Frame, History, Interval, LockKind, Request, Time, seconds},
     scenario::{LeaseCheck, Span, Target},
 };
 
@@ -26,7 +26,7 @@ pub fn judge(check: &LeaseCheck, history: &History, frame: &Frame) -> Judgement 
     let ever_held =
         lease.lock.versions.iter().any(|version| version.at <= frame.window.to && !version.identity.is_empty());
     let ceiling = |judgement: Judgement| match ever_held {
-        true => judgement.unless(|| lease.leaderless()),
+        true => judgement,
         false => judgement.overruled(format!(
             "Nobody ever held the {:?} {}.{}",
             check.lock_kind,
@@ -138,19 +138,8 @@ impl Lease<'_> {
             .measure("renewals", marks.len() - 2)
     }
 
-    /// The operators that held the lock, or tried to.
-    fn contenders(&self) -> BTreeSet<&Name> {
-        let holders = self.lock.versions.iter().filter_map(|version| Some(&version.owner.as_ref()?.0.name));
-        let about_lock = |request: &&Request| {
-            *request.resource == *self.check.lock_kind.resource()
-                && *request.namespace == *self.check.lock.namespace
-                && *request.name == *self.check.lock.name
-        };
-        holders.chain(self.history.requests.iter().filter(about_lock).map(|request| &request.client)).collect()
-    }
-
     fn only_leader_writes(&self) -> Judgement {
-        let contenders = self.contenders();
+        let contenders = contenders(self.check, &self.lock, self.history);
         let map_locks: BTreeSet<&str> = self
             .history
             .locks
@@ -169,21 +158,21 @@ impl Lease<'_> {
         };
         let writes: Vec<&Request> = self.history.requests_in(self.window).iter().filter(is_work).collect();
         let strays: Vec<_> =
-            writes.iter().filter(|write| self.lock.leader(write.at) != Some(&write.sender())).collect();
+            writes.iter().copied().filter(|write| self.lock.leader(write.at) != Some(&write.sender())).collect();
         let message = match strays.first() {
             None => {
                 format!("Only the holder of {} wrote ({}).", self.check.lock, counted(writes.len() as u64, "write"))
             }
             Some(first) => format!(
-                "{} came from a replica that did not hold {}. First: {} sent {} {} {} at {}, when the holder was {}.",
+                "{} came from a replica that did not hold {}. First: {} sent {} {} at {}, when the holder was {}.{}",
                 counted(strays.len() as u64, "write"),
                 self.check.lock,
                 first.sender(),
                 first.verb,
-                first.resource,
-                first.object(),
+                subject(first),
                 first.at,
                 self.lock.at(first.at).map_or("nobody".into(), LockVersion::holder),
+                changed(&strays),
             ),
         };
         let so_far = self.history.requests_in(Interval { from: Time::ZERO, ..self.window });
@@ -194,19 +183,5 @@ impl Lease<'_> {
             })
             .measure("writes", writes.len())
             .measure("strayWrites", strays.len())
-    }
-
-    /// A deposed leader rightly exits. But if the last holder did, the lock was quiet for the wrong reason.
-    fn leaderless(&self) -> Option<String> {
-        let close = Interval { from: self.window.to, to: self.window.to };
-        let last_holder = self
-            .lock
-            .versions
-            .iter()
-            .rev()
-            .filter(|version| version.at <= close.to)
-            .find_map(|version| version.owner.as_ref());
-        let (holder, claimed) = last_holder?;
-        evidence::crashed(|replica| replica == holder, self.history, Interval { from: *claimed, ..close })
     }
 }

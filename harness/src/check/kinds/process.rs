@@ -2,15 +2,20 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{
-    Frame, Judgement, evidence,
-    state::{State, Timeline},
-    wording::counted,
-};
+use super::state::{State, Timeline};
 use crate::{
-    history::{Change, History, Interval, ProcessEvent, Replica, Sample, seconds},
+    check::{Judgement, wording::counted},
+    history::{Change, Frame, History, Interval, ProcessEvent, Replica, Role, Sample, Time, seconds},
     scenario::{ProcessCheck, Target, bytes},
 };
+
+/// When the step in which the window opened had started its last replica. The window opens with the first.
+fn all_started(history: &History, frame: &Frame, events: &[&ProcessEvent]) -> Time {
+    let opening = history.steps.iter().rfind(|step| step.began <= frame.window.from);
+    let step_ended = opening.and_then(|step| step.ended).unwrap_or_default();
+    let starts = events.iter().filter(|event| event.change == Change::Started && event.at <= step_ended);
+    starts.map(|event| event.at).max().unwrap_or_default()
+}
 
 pub fn judge(check: &ProcessCheck, history: &History, frame: &Frame) -> Judgement {
     let (target, window) = (&check.operator, frame.window);
@@ -18,12 +23,13 @@ pub fn judge(check: &ProcessCheck, history: &History, frame: &Frame) -> Judgemen
     let samples: Vec<&Sample> =
         history.samples.iter().filter(|sample| window.contains(sample.at) && target.covers(&sample.replica)).collect();
     let sampled = |judgement: Option<Judgement>| {
-        let judgement = judgement
-            .unwrap_or_else(|| Judgement::inconclusive(format!("{target} was not sampled enough in the window.")));
-        judgement.unless(|| evidence::crashed(|replica| target.covers(replica), history, window))
+        judgement.unwrap_or_else(|| Judgement::inconclusive(format!("{target} was not sampled enough in the window.")))
     };
     Judgement::all([
-        check.running.map(|wanted| running(target, wanted, &events).judge(frame)),
+        check.running.map(|wanted| {
+            let states_from = frame.states_from.max(all_started(history, frame, &events));
+            running(target, wanted, &events, history).judge(&Frame { states_from, ..frame.clone() })
+        }),
         check.max_restarts.map(|max| restarts(target, max, &events, window)),
         check.max_memory.map(|max| {
             sampled(samples.iter().max_by_key(|sample| sample.memory).map(|peak| {
@@ -55,19 +61,27 @@ fn describe(event: &ProcessEvent) -> String {
     }
 }
 
-fn running(target: &Target, wanted: bool, events: &[&ProcessEvent]) -> Timeline {
+fn running(target: &Target, wanted: bool, events: &[&ProcessEvent], history: &History) -> Timeline {
+    let declared = match history.role(&target.name) {
+        Some(Role::Operator { replicas, .. }) if wanted => replicas,
+        _ => 0,
+    };
+    let declared = (0..declared).map(|index| Replica::new(&target.name, index));
+    let declared: Vec<Replica> = declared.filter(|replica| target.covers(replica)).collect();
     let mut timeline = Timeline::new(State::new(!wanted, format!("{target} had not been started")));
     let mut latest = BTreeMap::new();
     for event in events {
         latest.insert(&event.replica, *event);
         let is_as_wanted =
             |event: &ProcessEvent| event.change.leaves_alive() == wanted && event.change != Change::Paused;
+        let unstarted = declared.iter().find(|replica| !latest.contains_key(replica));
         timeline.push(
             event.at,
-            match latest.values().find(|event| !is_as_wanted(event)) {
-                Some(odd) => State::Broken(describe(odd)),
-                None if wanted => State::Holds(format!("{target} was running")),
-                None => State::Holds(describe(event)),
+            match (latest.values().find(|event| !is_as_wanted(event)), unstarted) {
+                (Some(odd), _) => State::Broken(describe(odd)),
+                (None, Some(replica)) => State::Broken(format!("{replica} had not been started")),
+                (None, None) if wanted => State::Holds(format!("{target} was running")),
+                (None, None) => State::Holds(describe(event)),
             },
         );
     }
@@ -75,9 +89,6 @@ fn running(target: &Target, wanted: bool, events: &[&ProcessEvent]) -> Timeline 
 }
 
 fn restarts(target: &Target, max: u64, events: &[&ProcessEvent], window: Interval) -> Judgement {
-    if events.first().is_none_or(|first| first.at > window.to) {
-        return Judgement::inconclusive(format!("{target} had not been started."));
-    }
     // An end that needed a restart, whether or not the policy gave it one.
     let (mut ends, mut still_down) = (Vec::new(), None);
     for (index, event) in events.iter().enumerate().filter(|(_, event)| event.at <= window.to) {

@@ -2,9 +2,12 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Frame, Judgement, evidence, wording::clients};
 use crate::{
-    history::{History, Interval, ListEnd, Outcome, Request, Time, Verdict, seconds},
+    check::{
+        Judgement,
+        wording::{clients, subject},
+    },
+    history::{Frame, History, Interval, ListEnd, Outcome, Request, Time, Verdict, seconds},
     scenario::{BackoffCheck, Filter},
 };
 
@@ -24,7 +27,7 @@ pub fn judge(check: &BackoffCheck, history: &History, frame: &Frame) -> Judgemen
     let rank =
         |verdict| [Verdict::Inconclusive, Verdict::Pass, Verdict::Fail].iter().position(|known| *known == verdict);
     match judged.max_by_key(|(judgement, length)| (rank(judgement.verdict), *length)) {
-        Some((judgement, _)) => judgement.unless(|| evidence::empty_ceiling(&filter, history, frame.window)),
+        Some((judgement, _)) => judgement,
         None => Judgement::inconclusive(format!(
             "No request of {} failed {FEWEST_FAILURES} times in a row (the most was {longest}), so there are no gaps to compare.",
             clients(&filter)
@@ -76,7 +79,7 @@ fn judge_streak(streak: &[&Request]) -> Option<Judgement> {
     } else {
         shown(&gaps)
     };
-    let tried = format!("{} failed to {} {} {} times", request.client, request.verb, request.object(), streak.len());
+    let tried = format!("{} failed to {} {} {} times", request.client, request.verb, subject(request), streak.len());
     let grew = late >= early.mul_f64(GROWTH) && late >= early + LEAST_GROWTH;
     let judgement = if !grew && streak.len() == FEWEST_FAILURES && late > early.mul_f64(1.1) {
         Judgement::inconclusive(format!("{tried}, too few to tell whether the gaps grow: {listed}."))

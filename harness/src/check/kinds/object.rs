@@ -2,15 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-
 use super::{
-    Frame, Judgement,
     state::{State, Timeline},
     subset::mismatch,
 };
 use crate::{
-    history::{History, ObservedObject, Seen, Watched},
+    check::Judgement,
+    history::{Frame, History, ObservedObject, Seen, Watched},
     scenario::{CountCheck, Object},
 };
 
@@ -106,14 +104,5 @@ fn timeline(expected: &Object, history: &History, frame: &Frame, state: impl Fn(
 
 fn shortfall(expected: &Object, object: &ObservedObject) -> Option<String> {
     let found = mismatch(expected.value(), &object.0)?;
-    let shown = |value: &Value| match value.to_string() {
-        _ if value.is_null() => "nothing".into(),
-        text if text.chars().count() > 200 => format!("{text:.200}…"),
-        text => text,
-    };
-    Some(if object.is_secret() {
-        format!("differed in {}", found.path)
-    } else {
-        format!("had {} in {}, not {}", shown(found.actual), found.path, shown(found.expected))
-    })
+    Some(if object.is_secret() { format!("differed in {}", found.path) } else { found.to_string() })
 }

@@ -2,12 +2,12 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use super::{
-    Frame, Judgement, evidence,
-    wording::{clients, counted, destination},
-};
 use crate::{
-    history::{Change, History, Interval, ListEnd, ListPart, Outcome, Request, Time, seconds},
+    check::{
+        Judgement,
+        wording::{answer, clients, counted, destination},
+    },
+    history::{Change, Frame, History, Interval, ListEnd, ListPart, Outcome, Request, Time, seconds},
     scenario::{Filter, ListsCheck, bytes},
 };
 
@@ -79,7 +79,7 @@ impl List<'_> {
             (Fate::Complete, ..) => format!("was complete {so_far}"),
             (Fate::InFlight, ..) => format!("was still under way {so_far}"),
             (Fate::Dropped, ..) => format!("was left unfinished {so_far}"),
-            (_, _, Some(code @ 300..)) => format!("got {code}"),
+            (_, _, Some(300..)) => format!("got {}", answer(self.last)),
             (_, Some(Outcome::Abandoned), _) => format!("was given up by the client {so_far}"),
             (_, _, Some(code)) => format!("got {code}, and was cut off {so_far}"),
             (_, _, None) => format!("got no reply {so_far}"),
@@ -108,7 +108,6 @@ pub fn judge(check: &ListsCheck, history: &History, frame: &Frame) -> Judgement 
     let in_flight = with(Fate::InFlight).next();
     let ceiling = |kept, message| {
         Judgement::ceiling(kept, message)
-            .unless(|| evidence::empty_ceiling(&filter, history, window))
             .unless(|| in_flight.map(|list| format!("The window closed too soon to tell: {}.", list.describe())))
     };
 

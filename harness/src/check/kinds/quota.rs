@@ -1,11 +1,9 @@
 //! `quota`: what a ResourceQuota reports as used.
 
-use super::{
-    Demand, Frame, Judgement,
-    state::{State, Timeline},
-};
+use super::state::{State, Timeline};
 use crate::{
-    history::{History, ObservedObject, Seen, Time, Verdict, Watched},
+    check::Judgement,
+    history::{Demand, Frame, History, ObservedObject, Seen, Time, Verdict, Watched},
     scenario::{Quantity, QuotaCheck, QuotaUse, counted_resource},
 };
 

@@ -1,11 +1,11 @@
 //! `noopWrites`: updates and patches that changed nothing.
 
-use super::{
-    Frame, Judgement, evidence,
-    wording::{by_object, clients, counted, destination, most},
-};
 use crate::{
-    history::{Effect, History, Request, Verb, seconds},
+    check::{
+        Judgement,
+        wording::{clients, counted, destination, most},
+    },
+    history::{Effect, Frame, History, Request, Verb, seconds},
     scenario::NoopWritesCheck,
 };
 
@@ -42,14 +42,12 @@ pub fn judge(check: &NoopWritesCheck, history: &History, frame: &Frame) -> Judge
         seconds(frame.window.length()),
         if check.ignore_timestamps { " but timestamps" } else { "" },
         check.max,
-        if kept { String::new() } else { most(&by_object(noops)) },
+        if kept { String::new() } else { most(&noops) },
     );
     let undecided = || {
         (count + unknown > check.max)
             .then(|| format!("Whether {} changed anything is unknown.", counted(unknown, "write")))
     };
-    let judgement = Judgement::ceiling(kept, message)
-        .unless(|| evidence::empty_ceiling(&filter, history, frame.window))
-        .unless(undecided);
+    let judgement = Judgement::ceiling(kept, message).unless(undecided);
     Judgement { unsettled, ..judgement }.measure("count", count).measure("writes", writes).measure("unknown", unknown)
 }

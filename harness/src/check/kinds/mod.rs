@@ -1,0 +1,18 @@
+//! What each kind of check measures, one file a kind.
+//!
+//! These take the history at its word. Whether it is evidence enough for a pass is not their concern.
+
+pub mod backoff;
+pub mod lease;
+pub mod lists;
+pub mod log;
+pub mod noop;
+pub mod object;
+pub mod process;
+pub mod quota;
+pub mod requests;
+mod state;
+mod subset;
+
+pub use lists::{Fate, List, assemble};
+pub use noop::is_noop;

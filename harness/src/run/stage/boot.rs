@@ -1,0 +1,111 @@
+//! Setting the stage, and clearing it.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use tokio::sync::Semaphore;
+
+use super::{Stage, StepError, observer::Observer, stalls::StallMeter, state::Components, survey::Surveyor};
+use crate::{
+    check::Windows,
+    cluster::{self, Order, Room},
+    history::{CheckResult, Client, Event, Recorder, Role},
+    operator::{Programs, Surroundings},
+    populate::Populator,
+    process::Scratch,
+    proxy::Proxy,
+    run::{Job, Phase, Values, progress::Reporter},
+    scenario::RestartPolicy,
+    tools::Toolbox,
+};
+
+const ADMIN_KUBECONFIG: &str = "admin.kubeconfig";
+
+/// What is ready before a boot.
+pub struct Prepared {
+    pub programs: Programs,
+    pub room: Room,
+}
+
+/// What a boot needs beside the job.
+pub struct Provisions {
+    pub recorder: Recorder,
+    pub toolbox: Toolbox,
+    pub prepared: Prepared,
+    pub reporter: Reporter,
+    /// A permit for each core, which a bulk load waits for.
+    pub cores: Arc<Semaphore>,
+}
+
+impl Stage {
+    /// Starts the cluster and the proxy.
+    pub async fn boot(job: &Job, provisions: Provisions) -> Result<Self, StepError> {
+        let Provisions { recorder, toolbox, prepared: Prepared { programs, room }, reporter, cores } = provisions;
+        for (name, spec) in &job.plan.operators {
+            let role = Role::Operator { replicas: spec.replicas, restarts: spec.restart == RestartPolicy::Always };
+            recorder.record(Event::Client(Client { name: name.as_str().into(), role }));
+        }
+        let scratch = Arc::new(Scratch::create()?);
+        let mut values = Values::new(scratch.path().join(ADMIN_KUBECONFIG));
+        let order = Order {
+            spec: job.plan.decode_cluster(&values)?,
+            version: job.version,
+            runs_pods: job.plan.operators.values().any(|spec| spec.runs_in_pods()),
+            toolbox: toolbox.clone(),
+            recorder: recorder.clone(),
+            scratch: scratch.clone(),
+            artifacts: job.artifacts.clone(),
+        };
+        let cluster = job.supplier.create(order).await?;
+        let (admin, (host, hostname)) = (cluster.admin(), cluster.host());
+        scratch.write_private(ADMIN_KUBECONFIG, admin.kubeconfig())?;
+        (values.namespace, values.host, values.hostname) = (admin.namespace.clone(), host.to_string(), hostname.into());
+        let api = cluster::connect(&*cluster, recorder.clone()).await?;
+        let proxy = Proxy::new(admin.clone(), recorder.clone())?;
+        let logs = job.artifacts.join("logs");
+        let loading = reporter.clone();
+        let on_load = Box::new(move |done, total| loading.phase(Phase::Loading { done, total }));
+        let mut stage = Self {
+            replicas: BTreeMap::new(),
+            guests: Vec::new(),
+            deployed: HashMap::new(),
+            _room: room,
+            last_leaders: HashMap::new(),
+            watching: Vec::new(),
+            observer: Observer::new(api.clone(), recorder.clone()),
+            components: Components::default(),
+            plan: job.plan.clone(),
+            api: api.clone(),
+            values,
+            windows: Windows::default(),
+            surveyor: Surveyor::new(api.clone(), recorder.clone()),
+            faults: Vec::new(),
+            stalls: StallMeter::start(&recorder),
+            populator: Populator::new(job.provider, cores, recorder.clone(), on_load),
+            stops_at_failure: job.stops_at_failure,
+            reporter,
+            around: Surroundings { proxy, cluster, recorder, toolbox, programs, scratch, logs },
+        };
+        tokio::try_join!(stage.start_controllers(), async { Ok(api.survey().await?) })?;
+        Ok(stage)
+    }
+
+    /// Ends the run. With `keep` the cluster stays, and the path of its kubeconfig is returned.
+    pub async fn close(mut self, keep: bool, passed: bool) -> Result<Option<PathBuf>, StepError> {
+        let replicas = std::mem::take(&mut self.replicas);
+        let _ = tokio::task::spawn_blocking(move || drop(replicas)).await;
+        self.guests.clear();
+        self.watching.clear();
+        let cluster = self.around.cluster.clone();
+        let kept = if keep { Some(cluster.keep().await) } else { None };
+        if let Err(error) = cluster.close(passed).await {
+            self.conclude(CheckResult::inconclusive("clean-up", error.to_string()));
+        }
+        // Killing and removing block, and other runs share the runtime.
+        let _ = tokio::task::spawn_blocking(move || drop((cluster, self))).await;
+        Ok(kept.transpose()?)
+    }
+}

@@ -1,0 +1,170 @@
+//! `wait` and `expect`: letting a window pass, and handing it to the judge.
+//!
+//! Nothing here decides a verdict. It waits until the history has all that bears on a window, asks the judge, and marks
+//! the window in the history at the very point at which it asked.
+
+use std::{
+    ops::ControlFlow::{self, Break, Continue},
+    time::{Duration, Instant},
+};
+
+use futures::future::join_all;
+use indexmap::IndexMap;
+use serde_json::Value;
+use tokio::time::{sleep, timeout};
+
+use super::{Stage, StepError};
+use crate::{
+    check::{Cut, Judgement, Moment, is_hopeless, judge, storable},
+    history::{CheckResult, Demand, Event, Frame, Verdict, WindowMark},
+    scenario::{Check, Window},
+};
+
+const LOOK_EVERY: Duration = Duration::from_millis(20);
+/// Judging holds up the recording, so it gets no more than one part in this many of the time.
+const LOOK_SHARE: u32 = 20;
+/// How long a request that was in flight at the close is given to end.
+const SETTLE_PATIENCE: Duration = Duration::from_secs(5);
+const SURVEY_EVERY: Duration = Duration::from_secs(1);
+
+/// A check that is being judged.
+#[derive(Clone, Copy)]
+struct Case<'a> {
+    /// Empty for a `wait`.
+    name: &'a str,
+    check: &'a Check,
+    written: &'a Value,
+}
+
+impl Stage {
+    /// `written` is the check as the scenario gave it.
+    pub(super) async fn wait(&self, check: &Check, written: &Value, window: &Window) -> Result<(), StepError> {
+        let now = self.now_with_fresh_view().await;
+        let cut = self.windows.of_wait(window, now, &self.values.namespace)?;
+        let seen = self.eventually(Case { name: "", check, written }, &cut).await;
+        if seen.verdict == Verdict::Pass {
+            return Ok(());
+        }
+        let closed = seen.window.map_or(cut.closes, |window| window.to);
+        Err(StepError::Unmet { seen: seen.into(), after: closed - now.at, was_hopeless: closed < cut.closes })
+    }
+
+    /// `written` has the checks by name, as the scenario gave them.
+    pub(super) async fn expect(
+        &self,
+        checks: &IndexMap<String, Check>,
+        written: &Value,
+        window: &Window,
+    ) -> Result<Vec<CheckResult>, StepError> {
+        let cut = self.windows.of_expect(window, self.now_with_fresh_view().await, &self.values.namespace)?;
+        let cases = checks.iter().map(|(name, check)| Case { name, check, written: &written[name] });
+        if cut.demand == Demand::Eventually {
+            return Ok(join_all(cases.map(|case| self.eventually(case, &cut))).await);
+        }
+        self.sample();
+        sleep(cut.closes - self.around.recorder.now()).await;
+        self.sample();
+        self.flush_logs();
+        let fresh = self.observer.refresh().await;
+        Ok(join_all(cases.map(|case| self.settled(case, cut.closed(case.check, fresh)))).await)
+    }
+
+    async fn now_with_fresh_view(&self) -> Moment {
+        let at = self.around.recorder.now();
+        Moment { at, fresh: self.observer.refresh().await }
+    }
+
+    /// Returns as soon as the check passes, or else at the close. A `wait` also ends when it can no longer be met.
+    async fn eventually(&self, case: Case<'_>, cut: &Cut) -> CheckResult {
+        let recorder = &self.around.recorder;
+        let mut surveyed: Option<Instant> = None;
+        let mut flushed = Instant::now();
+        while recorder.now() < cut.closes {
+            let began = Instant::now();
+            let frame = cut.so_far(recorder.now());
+            let is_done =
+                |seen: &Judgement| seen.verdict == Verdict::Pass && (seen.wants.is_empty() || surveyed.is_some());
+            let seen = match self.ask(case, &frame, is_done) {
+                Break(result) => {
+                    if matches!(case.check, Check::Lease(_)) {
+                        // Or the next step might cut off a holder that has yet to learn that it leads.
+                        let _ = timeout(SETTLE_PATIENCE, self.around.proxy.lock_writers_answered()).await;
+                    }
+                    return result;
+                }
+                Continue(seen) => seen,
+            };
+            let pause = LOOK_EVERY.max(began.elapsed() * LOOK_SHARE);
+            // What could only explain a failure is left for the close.
+            if seen.verdict != Verdict::Fail
+                && !seen.wants.is_empty()
+                && surveyed.is_none_or(|last| last.elapsed() >= SURVEY_EVERY)
+            {
+                self.survey(&seen).await;
+                surveyed = Some(Instant::now());
+                continue;
+            }
+            if cut.demand == Demand::Awaited && recorder.read(|history| is_hopeless(case.check, history)) {
+                self.drain_logs().await;
+                return self.settled(case, cut.so_far(self.observer.refresh().await)).await;
+            }
+            if flushed.elapsed() >= SURVEY_EVERY {
+                self.flush_logs();
+                flushed = Instant::now();
+            }
+            sleep(pause.min(cut.closes - recorder.now())).await;
+        }
+        self.flush_logs();
+        self.settled(case, cut.so_far(cut.closes)).await
+    }
+
+    /// The last word on a window that has closed.
+    async fn settled(&self, case: Case<'_>, frame: Frame) -> CheckResult {
+        self.stalls.caught_up().await;
+        self.drain_logs().await;
+        let began = Instant::now();
+        let mut surveyed: Option<Instant> = None;
+        loop {
+            let looked = Instant::now();
+            let is_done = |seen: &Judgement| {
+                (seen.wants.is_empty() || surveyed.is_some()) && (!seen.unsettled || began.elapsed() >= SETTLE_PATIENCE)
+            };
+            match self.ask(case, &frame, is_done) {
+                Break(result) => return result,
+                Continue(seen)
+                    if !seen.wants.is_empty() && surveyed.is_none_or(|last| last.elapsed() >= SURVEY_EVERY) =>
+                {
+                    self.survey(&seen).await;
+                    surveyed = Some(Instant::now());
+                }
+                Continue(_) => sleep(LOOK_EVERY.max(looked.elapsed() * LOOK_SHARE)).await,
+            }
+        }
+    }
+
+    /// Asks the judge. If the answer `is_done`, it is the result, and its window is marked. If not, it is handed back.
+    fn ask(
+        &self,
+        case: Case<'_>,
+        frame: &Frame,
+        is_done: impl Fn(&Judgement) -> bool,
+    ) -> ControlFlow<CheckResult, Judgement> {
+        let recorder = &self.around.recorder;
+        recorder.read_and_record(|history| {
+            let judgement = judge(case.check, history, frame);
+            if !is_done(&judgement) {
+                return (Continue(judgement), None);
+            }
+            let check =
+                storable(case.check, case.written, history, frame).filter(|stored| !recorder.would_redact(stored));
+            let mark = WindowMark { name: case.name.into(), check, frame: frame.clone() };
+            (Break(judgement.named(case.name, frame.window)), Some(Event::Window(mark.into())))
+        })
+    }
+
+    async fn survey(&self, seen: &Judgement) {
+        if !self.observer.is_away() {
+            self.surveyor.survey(&seen.wants).await;
+        }
+    }
+}

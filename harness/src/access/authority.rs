@@ -5,7 +5,7 @@ use rcgen::{
     KeyUsagePurpose,
 };
 
-use super::AccessError;
+use super::error::AccessError;
 
 /// A certificate and its private key, both in PEM.
 #[derive(Clone)]

@@ -1,6 +1,7 @@
 //! How to reach an API server, and the certificates that prove who calls.
 
 mod authority;
+mod error;
 
 use std::{fmt, sync::Arc};
 
@@ -10,6 +11,7 @@ use rustls::crypto::CryptoProvider;
 use serde_json::json;
 
 pub use authority::{Authority, CertifiedKey};
+pub use error::AccessError;
 
 /// What containers call this machine where Docker or Podman runs in a virtual one.
 pub const HOST_ALIASES: [&str; 2] = ["host.docker.internal", "host.containers.internal"];
@@ -52,17 +54,6 @@ pub struct Access {
     pub credentials: Credentials,
     /// The client's default namespace.
     pub namespace: String,
-}
-
-/// Why credentials or a client could not be made.
-#[derive(Debug, thiserror::Error)]
-pub enum AccessError {
-    #[error("cannot make a certificate: {0}")]
-    Certificate(#[from] rcgen::Error),
-    #[error("cannot make a Kubernetes client: {0}")]
-    Kubeconfig(#[from] kube::config::KubeconfigError),
-    #[error("cannot make a Kubernetes client: {0}")]
-    Client(#[from] Box<kube::Error>),
 }
 
 impl Access {

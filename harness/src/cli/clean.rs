@@ -1,6 +1,10 @@
 //! `kubefault clean`.
 
-use super::{Exit, Failure, flags::ExistingArgs, note, print};
+use super::{
+    exit::{Exit, Failure},
+    flags::ExistingArgs,
+    output::{note, print},
+};
 use crate::{
     cluster::{sweep_containers, sweep_existing},
     process::sweep_scratch,
@@ -15,8 +19,10 @@ pub struct Args {
 }
 
 pub async fn main(args: Args) -> Result<Exit, Failure> {
-    let (existing, toolbox) = (args.existing.options()?.existing()?, Toolbox::from_env()?);
-    let (mut removed, mut failures) = (Vec::new(), Vec::new());
+    let existing = args.existing.options()?.existing()?;
+    let toolbox = Toolbox::from_env()?;
+    let mut removed = Vec::new();
+    let mut failures = Vec::new();
     // First, since the kubeconfig may be that of a kept cluster.
     if let Some(context) = existing {
         match sweep_existing(&context, toolbox.cache_dir()).await {

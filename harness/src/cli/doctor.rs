@@ -1,10 +1,15 @@
 //! `kubefault doctor`.
 
-use std::{sync::Arc, time::Instant};
+use std::{fmt, sync::Arc, time::Instant};
 
 use serde_json::json;
 
-use super::{Exit, Failure, flags::ClusterArgs, print, progress::Display};
+use super::{
+    exit::{Exit, Failure},
+    flags::ClusterArgs,
+    output::print,
+    progress::Display,
+};
 use crate::{
     cluster::Engine,
     history::seconds,
@@ -38,18 +43,18 @@ pub async fn main(args: Args) -> Result<Exit, Failure> {
     invocation.interrupt_on_signals();
     let memory = match available_memory() {
         Some(free) if free < LEAST_MEMORY => {
-            Err(format!("{} is free, and a cluster needs {}", bytes(free), bytes(LEAST_MEMORY)))
+            Finding::Problem(format!("{} is free, and a cluster needs {}", bytes(free), bytes(LEAST_MEMORY)))
         }
-        free => Ok(format!(
+        free => Finding::Fine(format!(
             "{} free; room for {} clusters at once",
             free.map_or("an unknown amount".into(), bytes),
             invocation.room()
         )),
     };
     let scratch = Scratch::create().map(|_| std::env::temp_dir().display().to_string());
-    let mut healthy = line("cache", &Ok(Toolbox::from_env()?.cache_dir().display().to_string()))?;
-    healthy &= line("temporary files", &scratch.map_err(|error| error.to_string()))?;
-    healthy &= line("ports", &Port::reserve().map(|_| "free on 127.0.0.1".into()).map_err(|error| error.to_string()))?;
+    let mut healthy = line("cache", &Finding::Fine(Toolbox::from_env()?.cache_dir().display().to_string()))?;
+    healthy &= line("temporary files", &Finding::of(scratch))?;
+    healthy &= line("ports", &Finding::of(Port::reserve().map(|_| "free on 127.0.0.1".into())))?;
     healthy &= line("memory", &memory)?;
     print(&match Engine::connect().await {
         Ok(engine) => format!("ok       {:<17}{}\n", "engine", engine.name()),
@@ -62,20 +67,32 @@ pub async fn main(args: Args) -> Result<Exit, Failure> {
     let Bare { outcome, software } = invocation.on_bare_cluster("doctor", json!({}), async |_| began.elapsed()).await?;
     display.finish();
     let parts: Vec<String> = software.iter().map(|part| format!("{} {}", part.name, part.version)).collect();
-    healthy &= line(
-        "cluster",
-        &outcome
-            .map_err(|halted| halted.message)
-            .map(|took| format!("ready in {}: {}", seconds(took), parts.join(", "))),
-    )?;
+    let cluster = match outcome {
+        Ok(took) => Finding::Fine(format!("ready in {}: {}", seconds(took), parts.join(", "))),
+        Err(halted) => Finding::Problem(halted.message),
+    };
+    healthy &= line("cluster", &cluster)?;
     Ok(if healthy { Exit::Pass } else { Exit::Inconclusive })
 }
 
-fn line(what: &str, found: &Result<String, String>) -> Result<bool, Failure> {
+/// What there is to say of one part of the machine.
+enum Finding {
+    Fine(String),
+    Problem(String),
+}
+
+impl Finding {
+    fn of(tried: Result<String, impl fmt::Display>) -> Self {
+        tried.map_or_else(|error| Self::Problem(error.to_string()), Self::Fine)
+    }
+}
+
+/// Prints `found`, and returns whether it is fine.
+fn line(what: &str, found: &Finding) -> Result<bool, Failure> {
     let (word, text) = match found {
-        Ok(text) => ("ok", text),
-        Err(text) => ("PROBLEM", text),
+        Finding::Fine(text) => ("ok", text),
+        Finding::Problem(text) => ("PROBLEM", text),
     };
     print(&format!("{word:<9}{what:<17}{}\n", text.lines().map(for_log).collect::<Vec<_>>().join("\n  | ")))?;
-    Ok(found.is_ok())
+    Ok(matches!(found, Finding::Fine(_)))
 }

@@ -10,6 +10,8 @@ mod exit;
 mod flags;
 mod init;
 mod lint;
+mod logging;
+mod output;
 mod probe;
 mod progress;
 mod report;
@@ -18,14 +20,14 @@ mod schema;
 mod tools;
 mod verify;
 
-use std::{
-    io::{self, Write},
-    process::ExitCode,
-};
+use std::process::ExitCode;
 
 use clap::Parser;
 
-use self::exit::{Exit, Failure};
+use self::{
+    exit::{Exit, Failure},
+    output::{colours, note, print},
+};
 
 /// End-to-end tests for Kubernetes operators: a real cluster, injected faults, and checks on what they did
 #[derive(Debug, Parser)]
@@ -33,6 +35,9 @@ use self::exit::{Exit, Failure};
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Log what kubefault itself does to stderr; twice for each of its own requests too
+    #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 900)]
+    verbose: u8,
 }
 
 #[derive(Debug, clap::Subcommand)]
@@ -75,7 +80,8 @@ impl Command {
 /// The `main` of the binary. It is no part of the library's interface.
 #[doc(hidden)]
 pub fn command_line() -> ExitCode {
-    let command = Cli::parse().command;
+    let Cli { command, verbose } = Cli::parse();
+    logging::start(verbose);
     let outcome =
         crate::schedule::runtime().map_err(Failure::from).and_then(|runtime| runtime.block_on(command.execute()));
     let exit = outcome.unwrap_or_else(|Failure { exit, message }| {
@@ -83,25 +89,4 @@ pub fn command_line() -> ExitCode {
         exit
     });
     exit.into()
-}
-
-/// Writes results to stdout. A reader that has left, as `head` does, is no failure.
-fn print(text: &str) -> Result<(), Failure> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure::could_not_run(format!("cannot print the result: {cause}")))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Writes a line to stderr, if there is one.
-fn note(line: &str) {
-    let _ = writeln!(io::stderr(), "{line}");
-}
-
-/// Whether to colour what goes to `stream`.
-fn colours(stream: &impl io::IsTerminal) -> bool {
-    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }

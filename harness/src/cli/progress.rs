@@ -4,14 +4,15 @@ use std::{
     collections::HashMap,
     fmt::Write,
     io,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, LazyLock, Mutex},
     time::{Duration, Instant},
 };
 
 use indicatif::{MultiProgress, ProgressBar, ProgressState, ProgressStyle};
 
-use super::{colours, note};
+use super::output::{colours, note};
 use crate::{
+    process::lock,
     report::{Terminal, for_log},
     run::{OnProgress, Phase, Progress},
     tools::DownloadProgress,
@@ -19,12 +20,21 @@ use crate::{
 
 const TICK: Duration = Duration::from_millis(100);
 
+/// There is one stderr, so the log and every [`Display`] share its moving lines.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Prints a line that stays, above those that move.
+pub fn say(line: &str) {
+    BARS.suspend(|| note(line));
+}
+
 /// Shows what the runs are doing.
 pub struct Display(Arc<Mutex<Screen>>);
 
 impl Display {
     pub fn new() -> Self {
-        let (bars, colour) = (MultiProgress::new(), colours(&io::stderr()));
+        let bars = BARS.clone();
+        let colour = colours(&io::stderr());
         let screen = Screen { bars, colour, runs: HashMap::new(), downloads: HashMap::new(), total: None };
         Self(Arc::new(Mutex::new(screen)))
     }
@@ -53,10 +63,6 @@ impl Drop for Display {
     fn drop(&mut self) {
         self.finish();
     }
-}
-
-fn lock(screen: &Mutex<Screen>) -> MutexGuard<'_, Screen> {
-    screen.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 struct Screen {
@@ -176,7 +182,7 @@ impl Screen {
 
     /// A line that stays.
     fn line(&self, text: &str) {
-        self.bars.suspend(|| note(text));
+        say(text);
     }
 }
 

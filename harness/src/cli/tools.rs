@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 
-use super::{Exit, Failure, print, progress::Display};
+use super::{
+    exit::{Exit, Failure},
+    output::print,
+    progress::Display,
+};
 use crate::run::Progress;
 use crate::tools::{Listing, Tool, ToolError, ToolSpec, Toolbox, VersionRequest};
 

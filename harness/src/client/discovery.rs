@@ -3,11 +3,14 @@
 use std::{sync::PoisonError, time::Duration};
 
 use futures::future::join_all;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
 use tokio::time::timeout;
 
-use super::{Api, ApiError};
+use super::{
+    api::Api,
+    error::ApiError,
+    paths::{Resource, group_of, root},
+};
 use crate::{
     history::{Event, ServedResource},
     scenario::nearest,
@@ -15,44 +18,6 @@ use crate::{
 
 /// An aggregated server that hangs must not hold up the rest.
 const GROUP_PATIENCE: Duration = Duration::from_secs(10);
-const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
-
-/// A kind, and where it is served.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Resource {
-    pub api_version: String,
-    pub kind: String,
-    pub plural: String,
-    pub namespaced: bool,
-}
-
-impl Resource {
-    /// The path of the collection, or of the object `name` in it. With no namespace, that of all namespaces.
-    pub fn path(&self, namespace: Option<&str>, name: Option<&str>) -> String {
-        let segment = |text| utf8_percent_encode(text, SEGMENT);
-        let scope = namespace.filter(|_| self.namespaced).map(|name| format!("/namespaces/{}", segment(name)));
-        let name = name.map(|name| format!("/{}", segment(name)));
-        format!("{}{}/{}{}", root(&self.api_version), scope.unwrap_or_default(), self.plural, name.unwrap_or_default())
-    }
-
-    /// Empty for the core group.
-    pub fn group(&self) -> &str {
-        group_of(&self.api_version)
-    }
-}
-
-fn group_of(api_version: &str) -> &str {
-    api_version.split_once('/').map_or("", |(group, _)| group)
-}
-
-fn root(api_version: &str) -> String {
-    match api_version.split_once('/') {
-        Some((group, version)) => {
-            format!("/apis/{}/{}", utf8_percent_encode(group, SEGMENT), utf8_percent_encode(version, SEGMENT))
-        }
-        None => format!("/api/{}", utf8_percent_encode(api_version, SEGMENT)),
-    }
-}
 
 impl Api {
     /// Where `kind` is served. Discovery is read again unless the kind is known.
@@ -107,19 +72,7 @@ impl Api {
             Err(error) if error.is(404) => APIResourceList::default(),
             reply => serde_json::from_value(reply?).unwrap_or_default(),
         };
-        let served = list.resources.iter().map(|listed| {
-            let (resource, subresource) = listed.name.split_once('/').unwrap_or((&listed.name, ""));
-            ServedResource {
-                group: group_of(api_version).into(),
-                resource: resource.into(),
-                subresource: subresource.into(),
-            }
-        });
-        let resources: Vec<_> =
-            self.recorder.read(|history| served.filter(|one| !history.served.contains(one)).collect());
-        if !resources.is_empty() {
-            self.recorder.record(Event::Served { resources });
-        }
+        self.record_served(group_of(api_version), &list.resources);
         let main = list.resources.into_iter().filter(|listed| !listed.name.contains('/'));
         let main = main.map(|listed| Resource {
             api_version: api_version.into(),
@@ -130,6 +83,25 @@ impl Api {
         let main: Vec<Resource> = main.collect();
         self.known(|all| all.insert(api_version.into(), main.clone()));
         Ok(main)
+    }
+
+    /// Adds to the history what it lacks of one group's part of discovery.
+    fn record_served(&self, group: &str, listed: &[APIResource]) {
+        let Some(recorder) = &self.recorder else { return };
+        let served = |listed: &APIResource| {
+            let (resource, subresource) = listed.name.split_once('/').unwrap_or((&listed.name, ""));
+            ServedResource { group: group.into(), resource: resource.into(), subresource: subresource.into() }
+        };
+        // The scope comes first, so that no history shows such a resource as served and namespaced.
+        recorder.read_and_record(|history| {
+            let cluster_wide = listed.iter().filter(|one| !one.namespaced).map(served);
+            let resources: Vec<_> = cluster_wide.filter(|one| !history.cluster_wide.contains(one)).collect();
+            ((), (!resources.is_empty()).then_some(Event::ClusterWide { resources }))
+        });
+        recorder.read_and_record(|history| {
+            let resources: Vec<_> = listed.iter().map(served).filter(|one| !history.served.contains(one)).collect();
+            ((), (!resources.is_empty()).then_some(Event::Served { resources }))
+        });
     }
 
     fn known<T>(&self, look: impl FnOnce(&mut std::collections::HashMap<String, Vec<Resource>>) -> T) -> T {

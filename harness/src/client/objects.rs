@@ -4,10 +4,14 @@ use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::Method;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::{Api, ApiError, JSON, Resource, patiently};
+use super::{
+    api::{APPLY, Api, JSON, MERGE, patiently},
+    error::ApiError,
+    paths::Resource,
+};
 use crate::{history::Recorder, scenario::Object};
 
 /// A kind that an operator or an earlier step has just defined shows in discovery a moment later.
@@ -60,7 +64,7 @@ impl Api {
     /// Merges `object` into the stored one, or into its status.
     pub async fn patch(&self, object: &Object, status: bool) -> Result<Value, ApiError> {
         let path = self.path_of(object).await? + if status { "/status" } else { "" };
-        self.write(Method::PATCH, &path, "application/merge-patch+json", object).await
+        self.write(Method::PATCH, &path, MERGE, object).await
     }
 
     /// Asks for each of `objects` to be deleted. Some may be gone already, as dependents are, but not all.
@@ -70,7 +74,7 @@ impl Api {
             let deleting = async {
                 let path = self.path_of(object).await?;
                 // As kubectl does; the API's own default orphans a Job's Pods.
-                self.send(Method::DELETE, &path, JSON, JSON, br#"{"propagationPolicy":"Background"}"#.into()).await
+                self.delete(&path, &json!({"propagationPolicy": "Background"})).await
             };
             match deleting.await {
                 Ok(_) => {}
@@ -99,13 +103,14 @@ impl Api {
         }
         let object = value.try_into().unwrap_or_else(|_| object.clone());
         let path = format!("{path}?fieldManager=kubefault&force=true");
-        patiently(|| self.write(Method::PATCH, &path, "application/apply-patch+yaml", &object)).await.0
+        patiently(|| self.write(Method::PATCH, &path, APPLY, &object)).await.0
     }
 
     async fn write(&self, method: Method, path: &str, content_type: &str, object: &Object) -> Result<Value, ApiError> {
-        conceal_secret(object.value(), &self.recorder);
+        let conceal = |object: &Value| self.recorder.iter().for_each(|recorder| conceal_secret(object, recorder));
+        conceal(object.value());
         let stored = self.send(method, path, JSON, content_type, object.value().to_string().into()).await?;
-        conceal_secret(&stored, &self.recorder);
+        conceal(&stored);
         Ok(stored)
     }
 
@@ -124,7 +129,8 @@ impl Api {
     }
 
     async fn until_established(&self, definition: &Object) -> Result<(), ApiError> {
-        let (path, deadline) = (self.path_of(definition).await?, Instant::now() + ESTABLISH_PATIENCE);
+        let path = self.path_of(definition).await?;
+        let deadline = Instant::now() + ESTABLISH_PATIENCE;
         let stored = loop {
             let stored = self.get(&path).await?;
             let condition = |name: &str| {

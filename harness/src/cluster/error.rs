@@ -2,9 +2,10 @@
 
 use std::{io, path::PathBuf, time::Duration};
 
-use super::{ContextError, EngineError, ExistingError};
+use super::{context::ContextError, engine::EngineError};
 use crate::{
     access::AccessError,
+    client::ApiError,
     history::seconds,
     process::{CommandError, Exit, PortError, ScratchError, SpawnError},
     scenario::{Component, ScenarioError},
@@ -39,11 +40,11 @@ pub enum ClusterError {
     #[error("the node's {0} cannot be read; use a node image that kind built")]
     Unreadable(String),
     #[error("the cluster did not come up within {}: {problem}", seconds(*patience))]
-    Unsettled { patience: Duration, problem: String },
+    Unsettled { patience: Duration, problem: Box<Unready> },
     #[error("the scenario needs Kubernetes {wanted}, but {origin} has {found}")]
     WrongVersion { wanted: VersionRequest, found: String, origin: String },
     #[error("the apiserver of {origin} cannot be used: {problem}")]
-    Unreachable { origin: String, problem: String },
+    Unreachable { origin: String, problem: ApiError },
     #[error("the {0} of this cluster is not kubefault's to control; use the `local` or `kind` provider")]
     NotOurs(Component),
     #[error(transparent)]
@@ -56,7 +57,42 @@ pub enum ClusterError {
         "{component} did not serve within {}: {problem}.\nIts command: {command}\nThe end of its log:\n{log}",
         seconds(*patience)
     )]
-    NotReady { component: Component, patience: Duration, problem: String, command: String, log: String },
+    NotReady { component: Component, patience: Duration, problem: Box<Unready>, command: String, log: String },
     #[error("{0} is not running")]
     NotRunning(Component),
+}
+
+/// What was still amiss when the wait for a cluster or a component ran out.
+#[derive(Debug, thiserror::Error)]
+pub enum Unready {
+    #[error("GET {path} failed: {cause}")]
+    Request { path: &'static str, cause: ApiError },
+    #[error("/health did not answer")]
+    Etcd,
+    #[error("{node} has the taint {taint}")]
+    Tainted { node: String, taint: String },
+}
+
+/// Why an existing cluster could not be used or tidied.
+#[derive(Debug, thiserror::Error)]
+pub enum ExistingError {
+    #[error("cannot {what} in the existing cluster: {cause}")]
+    Request { what: String, cause: ApiError },
+    #[error("cannot get a token for {0} in the existing cluster: there is no such ServiceAccount")]
+    NoAccount(String),
+    #[error("it is not this run's, and the `existing` provider changes only what it made; use `local` or `kind`")]
+    NotOurs,
+    #[error(
+        "the cluster has not finished deleting {0}; look at the finalizers, then run `kubefault clean` with this kubeconfig"
+    )]
+    Lingers(String),
+    #[error("cannot note what this run makes in {}: {cause}", path.display())]
+    Note { path: PathBuf, cause: io::Error },
+}
+
+impl ExistingError {
+    /// Says of a failed request that it was to `verb` what is at `path`.
+    pub(super) fn request(verb: &str, path: &str) -> impl FnOnce(ApiError) -> Self {
+        move |cause| Self::Request { what: format!("{verb} {path}"), cause }
+    }
 }

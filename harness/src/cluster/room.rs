@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use super::ClusterError;
+use super::error::ClusterError;
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 

@@ -1,11 +1,10 @@
 //! Why an operator could not be built or started.
 
-use std::{io, path::PathBuf};
+use std::{io, path::PathBuf, sync::Arc};
 
-use super::pods::ShipmentError;
 use crate::{
     cluster::{ClusterError, EngineError},
-    process::{ScratchError, SpawnError},
+    process::{CommandError, ScratchError, SpawnError},
     proxy::ProxyError,
     scenario::ScenarioError,
     tools::ToolError,
@@ -29,7 +28,7 @@ pub enum OperatorError {
     #[error("there is no program `{0}` beside kubefault or in PATH; write ./{0} for one beside the scenario")]
     NotInPath(String),
     #[error("the build failed: {0}")]
-    Build(String),
+    Build(Arc<CommandError>),
     #[error("cannot write {}: {cause}", path.display())]
     Log { path: PathBuf, cause: io::Error },
     #[error(transparent)]
@@ -48,4 +47,19 @@ pub enum OperatorError {
     Pod { pod: String, reason: String },
     #[error("this cluster cannot run an operator's Pods; use the `kind` provider")]
     NoNodes,
+}
+
+/// Why manifests cannot be run.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum ShipmentError {
+    #[error("its manifests hold no Deployment, StatefulSet or Pod")]
+    NoWorkload,
+    #[error("its manifests hold several workloads ({0}); name the operator's in `workload`")]
+    SeveralWorkloads(String),
+    #[error("{0}")]
+    Unknown(String),
+    #[error("{0} has no Pod template with containers")]
+    NoContainers(String),
+    #[error("{0} has `volumeClaimTemplates`, which its stand-in Pods cannot have; use a PersistentVolumeClaim")]
+    Claims(String),
 }

@@ -1,27 +1,20 @@
-//! The operators under test: finding their programs, running them, and keeping what they print.
+//! The operators under test.
+//!
+//! What an operator ships with is apart from how it runs. `package` turns manifests or a chart into objects and a
+//! workload, and starts nothing. `runner` has one launcher for each way to run. An [`OperatorReplica`] joins a launcher
+//! to what lasts over all of a replica's lives: its identity, its listener on the proxy and its log.
 
-mod container;
 mod error;
 mod logs;
-mod pods;
+mod package;
 mod programs;
 mod replica;
+mod runner;
+mod surroundings;
 
-pub use container::Image;
 pub use error::OperatorError;
-pub use pods::{Deployed, Shipment, dns_label, load_images, render_chart};
+pub use package::{Deployed, Shipment, dns_label, render_chart};
 pub use programs::{Builds, Programs};
-pub use replica::{OperatorReplica, Surroundings};
-
-use crate::access::Endpoint;
-
-/// Where a client in a Pod finds its token, its namespace and the authority to trust.
-const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
-
-/// What tells a client in a Pod where the apiserver is.
-fn in_cluster_env(listener: &Endpoint) -> [(String, String); 2] {
-    [
-        ("KUBERNETES_SERVICE_HOST".into(), listener.host.clone()),
-        ("KUBERNETES_SERVICE_PORT".into(), listener.port.to_string()),
-    ]
-}
+pub use replica::OperatorReplica;
+pub use runner::{Image, load_images};
+pub use surroundings::Surroundings;

@@ -5,12 +5,13 @@ use std::{
     env,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
-use super::OperatorError;
+use super::error::OperatorError;
 use crate::{
-    process::{Command, output},
+    process::{Command, CommandError, output},
     scenario::Argv,
 };
 
@@ -68,7 +69,7 @@ impl Programs {
 
 /// The `build` commands of one invocation. Each runs once, and alone, since builds share their output folders.
 #[derive(Debug, Default)]
-pub struct Builds(tokio::sync::Mutex<HashMap<Build, Result<(), String>>>);
+pub struct Builds(tokio::sync::Mutex<HashMap<Build, Result<(), Arc<CommandError>>>>);
 
 /// A folder, and the argv that is run in it.
 type Build = (PathBuf, Vec<String>);
@@ -80,7 +81,7 @@ impl Builds {
         let key = (programs.folder.clone(), argv.0.clone());
         if !done.contains_key(&key) {
             let built = output(&programs.command(argv)?, None, BUILD_PATIENCE).await;
-            done.insert(key.clone(), built.map(drop).map_err(|error| error.to_string()));
+            done.insert(key.clone(), built.map(drop).map_err(Arc::new));
         }
         done[&key].clone().map_err(OperatorError::Build)
     }

@@ -1,44 +1,26 @@
 //! One replica of an operator: its identity, its listener and its process.
 
-use std::{
-    net::Ipv4Addr,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{net::Ipv4Addr, path::PathBuf, sync::Arc, time::Duration};
 
 use tokio::sync::OnceCell;
 
 use super::{
-    Deployed, Image, OperatorError, Programs,
-    container::{self, ContainerLauncher},
+    error::OperatorError,
     logs::Log,
-    pods::PodLauncher,
+    package::Deployed,
+    runner::{ContainerLauncher, Image, PodLauncher, container, process::Program},
+    surroundings::Surroundings,
 };
 use crate::{
     access::Credentials,
-    cluster::{Claim, Cluster},
-    history::{Event, Recorder, Replica, Software, Time},
-    process::{Care, Command, Launcher, Process, Scratch, Supervised},
-    proxy::{Listener, ListenerSpec, Proxy, crash_hook},
-    scenario::{Argv, OperatorSpec, RestartPolicy, Runner},
-    tools::{ToolSpec, Toolbox, file_sha256},
+    cluster::Claim,
+    history::{Event, Replica, Software, Time},
+    process::{Care, Launcher, Supervised},
+    proxy::{Listener, ListenerSpec, crash_hook},
+    scenario::{OperatorSpec, RestartPolicy, Runner},
 };
 
 const SAMPLE_EVERY: Duration = Duration::from_millis(200);
-
-/// What the operators of one run share.
-#[derive(Clone)]
-pub struct Surroundings {
-    pub proxy: Proxy,
-    pub cluster: Arc<dyn Cluster>,
-    pub recorder: Recorder,
-    pub toolbox: Toolbox,
-    pub programs: Programs,
-    pub scratch: Arc<Scratch>,
-    /// The folder for log files.
-    pub logs: PathBuf,
-}
 
 /// One replica. It keeps its address and credentials over all its lives.
 pub struct OperatorReplica {
@@ -63,6 +45,13 @@ impl OperatorReplica {
         &self.supervised
     }
 
+    /// Records what it has printed of a line that has no newline yet, unless that is in the history already.
+    pub fn flush_log(&self) {
+        if let Some((_, log)) = self.connected.get() {
+            log.flush();
+        }
+    }
+
     /// Where its kubeconfig is, once it has started.
     pub fn kubeconfig(&self, runner: &Runner) -> PathBuf {
         match runner {
@@ -80,26 +69,29 @@ impl OperatorReplica {
     /// `deployed` is what its manifests or its chart have become.
     pub async fn start(&self, spec: &OperatorSpec, deployed: Option<Arc<Deployed>>) -> Result<Time, OperatorError> {
         let (listener, log) = self.connected.get_or_try_init(|| self.connect(spec)).await?;
-        let (access, log) = (listener.access(), log.clone());
-        let (recorder, replica) = (&self.around.recorder, &self.replica);
-        let command = match &spec.runner {
-            Runner::Command(argv) => self.command(argv).await?,
-            Runner::Tool(text) => {
-                let ToolSpec { tool, version } = text.parse()?;
-                let binary = self.around.toolbox.find(tool, &version).await?;
-                self.declare(format!("{tool} {}", binary.version), format!("sha256:{}", binary.sha256().await?));
-                self.around.programs.in_place(Command::new(binary.path))
-            }
+        let access = listener.access();
+        let log = log.clone();
+        let recorder = &self.around.recorder;
+        let replica = &self.replica;
+        let program = match &spec.runner {
+            Runner::Command(argv) => Program::command(&replica.name, argv, &self.around).await?,
+            Runner::Tool(tool) => Program::tool(&replica.name, tool, &self.around).await?,
             Runner::Image(reference) => {
                 let image = Image::require(reference).await?;
-                self.declare(reference.clone(), image.id.clone());
+                let software = Software {
+                    name: replica.name.to_string(),
+                    version: reference.clone(),
+                    digest: Some(image.id.clone()),
+                };
+                recorder.record(Event::Software(software));
                 let claim = || std::future::ready(Claim::operator(&image.engine, self.around.toolbox.cache_dir()));
                 let claim = self.claim.get_or_try_init(claim).await?;
                 let label = (claim.label().into(), claim.name().into());
                 return self.launch(ContainerLauncher { image, label, spec: spec.clone(), access, log }).await;
             }
             Runner::Pod => {
-                let (deployed, before) = (deployed.ok_or(OperatorError::NoNodes)?, recorder.now());
+                let deployed = deployed.ok_or(OperatorError::NoNodes)?;
+                let before = recorder.now();
                 let launcher =
                     PodLauncher::new(deployed, replica.clone(), spec.clone(), access.endpoint, log, &self.around);
                 self.launch(launcher.await?).await?;
@@ -111,34 +103,13 @@ impl OperatorReplica {
                 return Ok(began.unwrap_or(before));
             }
         };
-        let mut command = command.args(&spec.args.0).apart_from_other_clusters();
-        command = command.with_kubeconfig(&self.kubeconfig(&spec.runner));
-        command.env.extend(spec.env.clone());
-        let launch = move || {
-            let log = log.clone();
-            Process::spawn(&command, move |line| log.add(line))
-        };
-        self.launch(launch).await
+        program.software.iter().for_each(|software| recorder.record(Event::Software(software.clone())));
+        self.launch(program.launcher(spec, &self.kubeconfig(&spec.runner), log)).await
     }
 
     async fn launch(&self, launcher: impl Launcher<Error: Into<OperatorError>>) -> Result<Time, OperatorError> {
         let before = self.around.recorder.now();
         self.supervised.start(launcher).await.map(|()| before).map_err(Into::into)
-    }
-
-    async fn command(&self, argv: &Argv) -> Result<Command, OperatorError> {
-        let command = self.around.programs.command(argv)?;
-        // Of `python3 operator.py`, the script is what a fix changes.
-        let script = command.args.first().zip(command.dir.as_ref()).map(|(first, folder)| folder.join(first));
-        for file in [command.program.clone()].into_iter().chain(script.filter(|script| script.is_file())) {
-            self.declare(file_name(&file), format!("sha256:{}", file_sha256(&file).await?));
-        }
-        Ok(command)
-    }
-
-    fn declare(&self, version: String, digest: String) {
-        let name = self.replica.name.to_string();
-        self.around.recorder.record(Event::Software(Software { name, version, digest: Some(digest) }));
     }
 
     async fn connect(&self, spec: &OperatorSpec) -> Result<(Listener, Arc<Log>), OperatorError> {
@@ -155,8 +126,4 @@ impl OperatorReplica {
         scratch.write_private(self.kubeconfig_name(), listener.access().kubeconfig())?;
         Ok((listener, Arc::new(Log::create(logs, self.replica.clone(), recorder.clone())?)))
     }
-}
-
-fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

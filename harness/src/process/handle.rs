@@ -16,10 +16,11 @@ use tokio::sync::watch;
 use super::command::{Command, SpawnError};
 use super::exit::Exit;
 use super::guard::Guard;
-use super::lines::{Lines, Recent, Tail};
-use super::lock;
+use super::lines::Lines;
 use super::procfs::Identity;
-use super::pump::Pump;
+use super::pump::{Pump, Sink};
+use super::sync::lock;
+use super::tail::{Recent, Tail, shortened};
 use super::tree::Tree;
 use super::usage::{Meter, Usage};
 
@@ -55,14 +56,15 @@ pub(super) struct Wiring {
 
 impl Process {
     /// Starts `command`. `on_line` gets each line of stdout and stderr, in order, on a thread outside any runtime.
-    pub fn spawn(command: &Command, mut on_line: impl FnMut(&str) + Send + 'static) -> Result<Self, SpawnError> {
+    pub fn spawn(command: &Command, on_line: impl FnMut(&str) + Send + 'static) -> Result<Self, SpawnError> {
+        Self::spawn_into(command, Lines::new(on_line))
+    }
+
+    /// Starts `command`. `sink` gets the bytes of stdout and stderr, in order, on a thread outside any runtime.
+    pub fn spawn_into(command: &Command, sink: impl Sink + Send + 'static) -> Result<Self, SpawnError> {
         let recent = Recent::default();
-        let tail = Tail::Memory(recent.clone());
-        let lines = Lines::new(move |line: &str| {
-            recent.push(line);
-            on_line(line);
-        });
-        let (pump, pipe) = Pump::start(lines).map_err(|cause| command.cannot_start(cause))?;
+        let (pump, pipe) = Pump::start((recent.sink(), sink)).map_err(|cause| command.cannot_start(cause))?;
+        let tail = Tail::Memory(recent);
         let stdout = pipe.try_clone().map_err(|cause| command.cannot_start(cause))?.into();
         Self::launch(
             command,
@@ -100,6 +102,9 @@ impl Process {
         let child = launcher.spawn().map_err(|cause| command.cannot_start(cause))?;
 
         let pid = child.id();
+        // Its arguments are left out, since a scenario may have put a secret there.
+        let program = command.program.clone();
+        tracing::debug!(pid, "started {}", program.display());
         let tree = Tree { main: Identity::of(pid.cast_signed()), guard: Identity::of(guard.pid().as_raw()), marker };
         let supervisor = Arc::new(Supervisor { tree, guard: Mutex::new(Some(guard)), grace: Mutex::default() });
         let (announce, exit) = watch::channel(None);
@@ -107,6 +112,7 @@ impl Process {
         let owner = Owner { pid, supervisor: supervisor.clone(), exit, tail, meter: Mutex::default(), detached };
         let supervise = move || {
             let exit = supervisor.see_out(child);
+            tracing::debug!(pid, "{} ended with {exit}", program.display());
             pumps.into_iter().for_each(Pump::finish);
             announce.send_replace(Some(exit));
         };
@@ -171,8 +177,12 @@ impl Process {
         lock(&self.0.meter).sample(self.tree())
     }
 
-    /// The last 20 lines of output.
+    /// The last 20 lines of output, with long ones cut short.
     pub fn tail(&self) -> String {
+        shortened(&self.whole_tail())
+    }
+
+    pub(super) fn whole_tail(&self) -> String {
         self.0.tail.text()
     }
 

@@ -1,99 +1,115 @@
 //! Output as lines, in bounded memory.
+//!
+//! A [`Splitter`] holds the line that is being printed. It hands that over at the newline, at the end of the output,
+//! or early when it is flushed, and always says which of these it was and whether any of the line is lost.
 
-use std::collections::VecDeque;
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
-
-use super::lock;
 use super::pump::Sink;
 
-const MAX_LINE_BYTES: usize = 16 * 1024;
-const TAIL_LINES: usize = 20;
+/// What a line has beyond this is lost.
+const MAX_LINE_BYTES: usize = 1 << 20;
 
-/// Hands each line to a callback, without its line ending. What a line has beyond 16 KiB is dropped.
-pub(crate) struct Lines<F> {
+/// A line or the start of one, without its line ending.
+#[derive(Clone, Copy)]
+pub(crate) struct Line<'a> {
+    pub text: &'a str,
+    pub end: LineEnd,
+}
+
+/// Why the text of a [`Line`] ends where it does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LineEnd {
+    Newline,
+    /// The output ended without a newline.
+    Closed,
+    /// No more of it has been printed yet.
+    Pending,
+    /// It is too long. If a flush has handed over its start already, the text is empty: yet more has been lost.
+    Cut,
+}
+
+/// Turns bytes into lines.
+#[derive(Default)]
+pub(crate) struct Splitter {
     partial: Vec<u8>,
-    on_line: F,
+    is_cut: bool,
+    /// Whether the line has grown since it was last handed over.
+    has_news: bool,
 }
 
-impl<F: FnMut(&str)> Lines<F> {
-    pub fn new(on_line: F) -> Self {
-        Self { partial: Vec::new(), on_line }
-    }
-
-    fn append(&mut self, bytes: &[u8]) {
-        let room = MAX_LINE_BYTES - self.partial.len();
-        self.partial.extend_from_slice(&bytes[..bytes.len().min(room)]);
-    }
-
-    fn emit(&mut self) {
-        (self.on_line)(&String::from_utf8_lossy(self.partial.strip_suffix(b"\r").unwrap_or(&self.partial)));
-        self.partial.clear();
-    }
-}
-
-impl<F: FnMut(&str)> Sink for Lines<F> {
-    fn write(&mut self, mut bytes: &[u8]) {
+impl Splitter {
+    /// Hands over each line that `bytes` finish.
+    pub fn write(&mut self, mut bytes: &[u8], mut on_line: impl FnMut(Line<'_>)) {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
             self.append(&bytes[..end]);
-            self.emit();
+            self.end_line(LineEnd::Newline, &mut on_line);
             bytes = &bytes[end + 1..];
         }
         self.append(bytes);
     }
 
+    /// Hands over what there is of an unfinished line, unless it has not grown since the last time.
+    pub fn flush(&mut self, on_line: impl FnOnce(Line<'_>)) {
+        if self.has_news {
+            self.hand_over(LineEnd::Pending, on_line);
+        }
+    }
+
+    /// Hands over a last line that has no newline.
+    pub fn finish(&mut self, on_line: impl FnOnce(Line<'_>)) {
+        if self.has_news || !self.partial.is_empty() {
+            self.end_line(LineEnd::Closed, on_line);
+        }
+    }
+
+    fn append(&mut self, bytes: &[u8]) {
+        let room = if self.is_cut { 0 } else { MAX_LINE_BYTES - self.partial.len() };
+        self.partial.extend_from_slice(&bytes[..bytes.len().min(room)]);
+        self.is_cut |= bytes.len() > room;
+        self.has_news |= !bytes.is_empty();
+    }
+
+    fn end_line(&mut self, end: LineEnd, on_line: impl FnOnce(Line<'_>)) {
+        if self.has_news || !self.is_cut {
+            self.hand_over(end, on_line);
+        }
+        self.partial.clear();
+        self.is_cut = false;
+    }
+
+    fn hand_over(&mut self, end: LineEnd, on_line: impl FnOnce(Line<'_>)) {
+        let end = if self.is_cut { LineEnd::Cut } else { end };
+        let text = String::from_utf8_lossy(self.partial.strip_suffix(b"\r").unwrap_or(&self.partial));
+        // Half a character at the end would keep the start of a secret from being recognised.
+        let may_split_a_character = matches!(end, LineEnd::Pending | LineEnd::Cut);
+        let whole = text.strip_suffix(char::REPLACEMENT_CHARACTER).filter(|_| may_split_a_character);
+        on_line(Line { text: whole.unwrap_or(&text), end });
+        self.has_news = false;
+        if self.is_cut {
+            self.partial.clear();
+        }
+    }
+}
+
+/// Hands the text of each finished line to a callback.
+pub(crate) struct Lines<F> {
+    splitter: Splitter,
+    on_line: F,
+}
+
+impl<F: FnMut(&str)> Lines<F> {
+    pub fn new(on_line: F) -> Self {
+        Self { splitter: Splitter::default(), on_line }
+    }
+}
+
+impl<F: FnMut(&str)> Sink for Lines<F> {
+    fn write(&mut self, bytes: &[u8]) {
+        self.splitter.write(bytes, |line| (self.on_line)(line.text));
+    }
+
     fn finish(&mut self) {
-        if !self.partial.is_empty() {
-            self.emit();
-        }
+        self.splitter.finish(|line| (self.on_line)(line.text));
     }
-}
-
-/// The last 20 lines that were pushed. Clones share them.
-#[derive(Clone, Default)]
-pub(crate) struct Recent(Arc<Mutex<VecDeque<String>>>);
-
-impl Recent {
-    pub fn push(&self, line: &str) {
-        let mut lines = lock(&self.0);
-        let mut slot = if lines.len() == TAIL_LINES { lines.pop_front().unwrap_or_default() } else { String::new() };
-        line.clone_into(&mut slot);
-        lines.push_back(slot);
-    }
-
-    pub fn text(&self) -> String {
-        lock(&self.0).make_contiguous().join("\n")
-    }
-}
-
-/// Where the end of a process's output is found.
-pub(super) enum Tail {
-    Memory(Recent),
-    File(PathBuf),
-}
-
-impl Tail {
-    pub fn text(&self) -> String {
-        match self {
-            Self::Memory(recent) => recent.text(),
-            Self::File(path) => end_of(path).unwrap_or_else(|cause| format!("cannot read {}: {cause}", path.display())),
-        }
-    }
-}
-
-fn end_of(path: &Path) -> io::Result<String> {
-    let span = (TAIL_LINES * MAX_LINE_BYTES) as u64;
-    let mut file = File::open(path)?;
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(span)))?;
-    let mut bytes = Vec::new();
-    file.take(span).read_to_end(&mut bytes)?;
-    let recent = Recent::default();
-    let mut lines = Lines::new(|line: &str| recent.push(line));
-    lines.write(&bytes);
-    lines.finish();
-    Ok(recent.text())
 }
 
 #[cfg(test)]
@@ -102,26 +118,50 @@ mod tests {
 
     use super::*;
 
-    fn split(bytes: &[u8], chunk: usize) -> Vec<String> {
+    /// What is handed over, with a flush or two after each chunk.
+    fn split<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Vec<(String, LineEnd)> {
         let mut seen = Vec::new();
-        let mut lines = Lines::new(|line: &str| seen.push(line.to_owned()));
-        bytes.chunks(chunk).for_each(|chunk| lines.write(chunk));
-        lines.finish();
+        let mut note = |line: Line<'_>| seen.push((line.text.to_owned(), line.end));
+        let mut splitter = Splitter::default();
+        for chunk in chunks {
+            splitter.write(chunk, &mut note);
+            splitter.flush(&mut note);
+            splitter.flush(&mut note);
+        }
+        splitter.finish(&mut note);
         seen
     }
 
     #[test]
-    fn cuts_long_lines_and_survives_bad_text() {
-        let bytes = [&[b'x'; 100_000][..], b"\n\n\xff\r\nlast"].concat();
-        assert_eq!(split(&bytes, 4096), ["x".repeat(MAX_LINE_BYTES).as_str(), "", "\u{fffd}", "last"]);
+    fn a_line_is_whole_up_to_the_limit_and_every_loss_beyond_it_is_told() {
+        let longest = vec![b'x'; MAX_LINE_BYTES];
+        let chunks = [&[&longest[..], b"\n", &longest, b"y"].concat()[..], b"z", b"\n", b"\xff\r\nend"];
+        let lengths: Vec<_> = split(chunks).into_iter().map(|(text, end)| (text.len(), end)).collect();
+        let expected = [
+            (MAX_LINE_BYTES, LineEnd::Newline),
+            (MAX_LINE_BYTES, LineEnd::Cut),
+            (0, LineEnd::Cut),
+            (3, LineEnd::Newline),
+            (3, LineEnd::Pending),
+            (3, LineEnd::Closed),
+        ];
+        assert_eq!(lengths, expected);
     }
 
     proptest! {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn chunk_boundaries_do_not_matter(text in "(a|é|\n|\r\n){0,30}", chunk in 1..9usize) {
-            prop_assert_eq!(split(text.as_bytes(), chunk), text.lines().collect::<Vec<_>>());
+        fn neither_chunks_nor_flushes_change_the_lines(text in "(a|é|\n|\r\n){0,30}", chunk in 1..9usize) {
+            let mut lines = text.lines().peekable();
+            for (seen, end) in split(text.as_bytes().chunks(chunk)) {
+                if end == LineEnd::Pending {
+                    prop_assert!(lines.peek().unwrap().starts_with(&seen));
+                } else {
+                    prop_assert_eq!(lines.next(), Some(&*seen));
+                }
+            }
+            prop_assert_eq!(lines.next(), None);
         }
     }
 }

@@ -1,11 +1,15 @@
 //! Child processes, and the ports and folders that they use. None of them outlives the harness, however it ends.
 //!
+//! A guard kills each child's tree when we die. What no guard can remove, such as folders and containers, is written
+//! in a record of `leftovers`, for the next run to sweep. [`Supervised`] puts the lives of a child into a history.
+//!
 //! Without `/proc` (macOS) a process tree is only its process group, and usage and memory are unknown.
 
 mod command;
 mod exit;
 mod guard;
 mod handle;
+mod leftovers;
 mod lines;
 mod memory;
 mod output;
@@ -15,28 +19,26 @@ mod pump;
 mod running;
 mod scratch;
 mod supervised;
+mod sync;
+mod tail;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod tests;
 mod tree;
 mod usage;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub(crate) use command::{Command, SpawnError, quote};
 pub(crate) use exit::Exit;
 pub(crate) use handle::Process;
-pub(crate) use lines::{Lines, Recent};
+pub(crate) use leftovers::{Form, Record, Shelf};
+pub(crate) use lines::{Line, LineEnd, Lines, Splitter};
 pub(crate) use memory::{available_memory, cores};
 pub(crate) use output::{CommandError, output};
 pub(crate) use port::{Port, PortError};
 pub(crate) use pump::Sink;
-pub(crate) use running::{Ending, Obeying, Running};
+pub(crate) use running::{ControlError, Ending, Obeying, Running};
 pub(crate) use scratch::{Scratch, ScratchError, sweep_scratch};
 pub(crate) use supervised::{Birth, Care, Launcher, Supervised};
+pub(crate) use sync::lock;
+pub(crate) use tail::Recent;
 pub(crate) use usage::Usage;
-
-/// Cleaning up has to work during a panic too, so poisoning is ignored.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

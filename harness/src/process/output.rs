@@ -8,9 +8,9 @@ use std::time::Duration;
 use super::command::{Command, SpawnError};
 use super::exit::Exit;
 use super::handle::{Process, Wiring};
-use super::lines::{Lines, Recent, Tail};
-use super::lock;
 use super::pump::{Pump, Sink};
+use super::sync::lock;
+use super::tail::{Recent, Tail};
 
 const MAX_STDOUT_MIB: usize = 128;
 
@@ -66,7 +66,7 @@ fn wire(input: Option<Vec<u8>>, collected: Collected) -> io::Result<Wiring> {
     let recent = Recent::default();
     let tail = Tail::Memory(recent.clone());
     let (stdout_pump, stdout) = Pump::start(collected)?;
-    let (stderr_pump, stderr) = Pump::start(Lines::new(move |line: &str| recent.push(line)))?;
+    let (stderr_pump, stderr) = Pump::start(recent.sink())?;
     let stdin = match input {
         None => Stdio::null(),
         Some(bytes) => {

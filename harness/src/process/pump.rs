@@ -18,6 +18,19 @@ pub(crate) trait Sink {
     fn finish(&mut self) {}
 }
 
+/// Both get every byte.
+impl<A: Sink, B: Sink> Sink for (A, B) {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.write(bytes);
+        self.1.write(bytes);
+    }
+
+    fn finish(&mut self) {
+        self.0.finish();
+        self.1.finish();
+    }
+}
+
 pub(super) struct Pump {
     stop: oneshot::Sender<()>,
     thread: JoinHandle<()>,

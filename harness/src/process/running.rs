@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::{FutureExt, future::BoxFuture};
 
-use super::{Exit, Process, Usage};
+use super::{exit::Exit, handle::Process, output::CommandError, usage::Usage};
 
 /// How a process is told to stop.
 #[derive(Clone, Copy, Debug)]
@@ -14,8 +14,21 @@ pub(crate) enum Ending {
     Abrupt,
 }
 
-/// An order to something that runs. The error says why it was not carried out.
-pub(crate) type Obeying<'a> = BoxFuture<'a, Result<(), String>>;
+/// Why an order to something that runs was not carried out.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ControlError {
+    #[error("it outlived SIGKILL")]
+    Survived,
+    /// The command that was to do it failed.
+    #[error("{}", .0.complaint())]
+    Command(#[from] CommandError),
+    /// The container engine's API refused.
+    #[error(transparent)]
+    Engine(Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// An order to something that runs.
+pub(crate) type Obeying<'a> = BoxFuture<'a, Result<(), ControlError>>;
 
 /// One life of a process, a container or a Pod.
 pub(crate) trait Running: Send + Sync {
@@ -37,7 +50,7 @@ pub(crate) trait Running: Send + Sync {
     /// What it uses, if that is known.
     fn usage(&self) -> Option<Usage>;
 
-    /// The last lines of its output.
+    /// The last lines of its output, at their full length.
     fn tail(&self) -> String;
 
     /// Resolves once it has ended and all its output is delivered.
@@ -87,7 +100,7 @@ impl Running for Process {
     }
 
     fn tail(&self) -> String {
-        self.tail()
+        self.whole_tail()
     }
 
     fn process(&self) -> Option<&Process> {

@@ -8,7 +8,14 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Ending, Exit, Process, Running, SpawnError, lock};
+use super::{
+    command::SpawnError,
+    exit::Exit,
+    handle::Process,
+    running::{ControlError, Ending, Running},
+    sync::lock,
+    tail::shortened,
+};
 use crate::history::{Change, CheckResult, Event, ProcessEvent, Recorder, Replica, Sample, Time};
 
 /// A crash loop slows down as a Pod's does, on a scale that suits a test.
@@ -186,7 +193,8 @@ impl Supervised {
 
     /// The end of what its last life printed.
     pub fn tail(&self) -> String {
-        self.shared.recorder.redact(&self.last_life().map(|running| running.tail()).unwrap_or_default())
+        let tail = self.last_life().map(|running| running.tail()).unwrap_or_default();
+        shortened(&self.shared.recorder.redact(&tail))
     }
 
     /// Records what it uses now.
@@ -234,6 +242,7 @@ impl Shared {
                 self.recorder.process(&self.replica, Change::Exited { status: "a failure to start".into() });
             }
         })?;
+        tracing::debug!(is_restart, "{} runs", self.replica);
         self.own_exit.send_replace(None);
         *lock(&self.life) = Some(Life { running: running.clone(), crashed: false, paused: false });
         Ok(running)
@@ -251,6 +260,7 @@ impl Shared {
             };
             let Some(crashed) = lock(&self.life).as_ref().map(|life| life.crashed) else { return };
             let status = exit.to_string();
+            tracing::debug!("{} ended with {status}", self.replica);
             if crashed || stopped.is_cancelled() {
                 let restarts = self.care.restarts && !stopped.is_cancelled();
                 self.recorder.process(&self.replica, Change::Stopped { status, restarts });
@@ -276,7 +286,7 @@ impl Shared {
     }
 
     /// An order that was not carried out makes the run inconclusive: its checks would judge another scenario.
-    fn obeyed(&self, done: &str, outcome: Result<(), String>) -> bool {
+    fn obeyed(&self, done: &str, outcome: Result<(), ControlError>) -> bool {
         if let Err(problem) = &outcome {
             let message = self.recorder.redact(&format!("{} could not be {done}: {problem}", self.replica));
             self.recorder.record(Event::Check(CheckResult::inconclusive("control", message)));

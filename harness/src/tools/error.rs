@@ -3,8 +3,6 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::tool::Tool;
-
 /// Why a binary could not be named, found or fetched.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -15,11 +13,11 @@ pub enum ToolError {
     #[error("`{text}` is not a version; write it like 1.34 or 1.34.3")]
     BadVersion { text: String },
     #[error("{tool} {major}.{minor} needs a patch number, as in {tool}@{major}.{minor}.0")]
-    PatchNeeded { tool: Tool, major: u32, minor: u32 },
+    PatchNeeded { tool: &'static str, major: u32, minor: u32 },
     #[error("{variable} {problem}")]
     Setting { variable: &'static str, problem: String },
     #[error("{tool} cannot be fetched for {platform}; put a build of it in the folder that KUBEFAULT_BIN_DIR names")]
-    Unsupported { tool: Tool, platform: String },
+    Unsupported { tool: &'static str, platform: String },
     #[error("cannot tell the version of {}: {problem}; repair it, or take it out of that folder", path.display())]
     UnknownVersion { path: PathBuf, problem: String },
     #[error(

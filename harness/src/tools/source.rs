@@ -74,7 +74,7 @@ impl Sources {
     fn release(&self, tool: Tool, version: Version, platform: Platform) -> Result<Artifact, ToolError> {
         // Kubernetes builds its servers for Linux alone.
         if platform.os != "linux" && tool.is_kubernetes() && tool != Tool::Kubectl {
-            return Err(ToolError::Unsupported { tool, platform: platform.to_string() });
+            return Err(ToolError::Unsupported { tool: tool.name(), platform: platform.to_string() });
         }
         let beside = |url: String, suffix: &str| (format!("{url}.{suffix}"), url);
         let ((checksums, url), format) = match tool {

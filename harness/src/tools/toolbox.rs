@@ -145,8 +145,10 @@ impl Toolbox {
                 let newest = Request { what: &what, url: &url, patience: self.patience };
                 newest.read("version of that series", |text| Version::find_in(text).filter(fits)).await
             }
-            (None, VersionRequest::Series(major, minor)) => Err(ToolError::PatchNeeded { tool, major, minor }),
-            (None, _) => Err(ToolError::Unsupported { tool, platform: self.cache.platform.to_string() }),
+            (None, VersionRequest::Series(major, minor)) => {
+                Err(ToolError::PatchNeeded { tool: tool.name(), major, minor })
+            }
+            (None, _) => Err(ToolError::Unsupported { tool: tool.name(), platform: self.cache.platform.to_string() }),
         }
     }
 
@@ -167,7 +169,10 @@ impl Toolbox {
         let what = artifact.what();
         let mut reporter = Reporter::start(what.clone(), self.on_progress.clone());
         let file = staging.path().join("download");
+        // The address is left out, since that of a mirror may hold credentials.
+        tracing::debug!("downloading {what}");
         download::verified(&artifact, &file, self.patience, &mut reporter).await?;
+        tracing::debug!("downloaded and verified {what}");
         let cache = self.cache.clone();
         // The thread takes the lock along, since it outlives this future if that is dropped.
         let unpacked = off_runtime(move |abandoned| {

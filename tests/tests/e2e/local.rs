@@ -169,3 +169,43 @@ steps:
 "#;
     Sandbox::new().run("told", scenario).exits(0);
 }
+
+#[test]
+fn the_history_has_long_lines_namespaces_and_scopes_and_the_verbose_log_has_no_secret() {
+    let scenario = r#"
+cluster: {controllerManager: false}
+operators:
+  op:
+    command: [sh, -c, 'printf "%020000d LATE\n%01100000d\nready\n" 0 0; exec sleep 1000', hunter2-in-argv]
+steps:
+  - apply:
+      - {apiVersion: v1, kind: Namespace, metadata: {name: shop}}
+      - {apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {key: hunter2-in-body}}
+  - start: op
+  - wait: {log: {operator: op, matches: ready}}
+  - expect:
+      late: {log: {operator: op, matches: 0 LATE}}
+"#;
+    let sandbox = Sandbox::new();
+    let file = sandbox.scenario("verbose", scenario);
+    let output = sandbox.command(&["run", "-vv", "--out=out", file.to_str().unwrap()]).output().unwrap();
+    let log = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{log}");
+    for told in ["apiserver serves", "op/0 runs", "PATCH /api/v1/namespaces/default/secrets/s: done"] {
+        assert!(log.contains(told), "{told} is not in {log}");
+    }
+    let events = log.lines().filter(|line| line.contains(" DEBUG ") || line.contains(" TRACE "));
+    assert_eq!(events.filter(|line| !line.contains(" kubefault::")).collect::<Vec<_>>(), [""; 0]);
+    assert!(!log.contains("hunter2"), "{log}");
+
+    let lines = sandbox.events("verbose", "log");
+    assert_eq!(lines[0]["text"].as_str().unwrap().len(), 20_005);
+    assert!(lines.iter().any(|line| line["extent"] == "cut"));
+    let all = |kind: &str, key: &str| -> Vec<_> {
+        sandbox.events("verbose", kind).iter().flat_map(|event| event[key].as_array().unwrap().clone()).collect()
+    };
+    let namespaces = all("namespaces", "names");
+    assert!(namespaces.contains(&"shop".into()) && namespaces.contains(&"default".into()), "{namespaces:?}");
+    let is_cluster_wide = |name: &str| all("clusterWide", "resources").iter().any(|one| one["resource"] == name);
+    assert!(is_cluster_wide("nodes") && !is_cluster_wide("secrets"));
+}

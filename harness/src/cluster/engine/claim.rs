@@ -1,23 +1,17 @@
 //! Containers outlive the process that made them, so each run first leaves a note of those that it will make.
 //!
-//! The run holds a lock on its note, which the kernel releases however the run dies. A sweep removes only what an
-//! unlocked note in this user's cache names: never a live run's containers, nor another user's. The cache outlasts a
-//! reboot, as containers do.
+//! The note is a record of `leftovers`. It lies in the user's cache, which outlasts a reboot as containers do.
 
-use std::{
-    fs::{self, File},
-    io::{self, Write},
-    path::{Path, PathBuf},
-    sync::atomic::{AtomicBool, Ordering},
-    time::Duration,
-};
+use std::{path::Path, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Engine, EngineError};
-use crate::{cluster::block_on, process::CommandError};
+use super::program::{Engine, EngineError};
+use crate::{
+    cluster::blocking::block_on,
+    process::{CommandError, Form, Record, Shelf},
+};
 
-const FOLDER: &str = "containers-1";
 /// An engine goes on making a container after its client has died, and lists it only when that is done.
 const MAY_STILL_APPEAR: Duration = Duration::from_secs(300);
 const KIND_LABEL: &str = "io.x-k8s.kind.cluster";
@@ -27,10 +21,7 @@ const OPERATOR_LABEL: &str = "kubefault.run";
 #[derive(Debug)]
 pub struct Claim {
     note: Note,
-    path: PathBuf,
-    /// Whether nothing is left to do on drop.
-    settled: AtomicBool,
-    _lock: File,
+    record: Record,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -59,20 +50,12 @@ impl Claim {
     }
 
     fn new(engine: &Engine, cache: &Path, label: &str) -> Result<Self, EngineError> {
-        let name = format!("kubefault-{}", hex::encode(rand::random::<[u8; 6]>()));
-        let folder = cache.join(FOLDER);
-        let path = folder.join(format!("{name}.json"));
-        let note = Note { name, label: label.into(), engine: engine.clone(), address: address() };
-        let write = || -> io::Result<File> {
-            fs::create_dir_all(&folder)?;
-            // It gets its name only when it is locked and whole.
-            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-            file.as_file().lock()?;
-            file.write_all(&serde_json::to_vec(&note)?)?;
-            Ok(file.persist(&path)?)
-        };
-        let lock = write().map_err(|cause| EngineError::Note { path: folder.clone(), cause })?;
-        Ok(Self { note, path, settled: AtomicBool::new(false), _lock: lock })
+        let note =
+            |name: &str| Note { name: name.into(), label: label.into(), engine: engine.clone(), address: address() };
+        let shelf = shelf(cache);
+        let record = shelf.begin(|name| Ok(serde_json::to_vec(&note(name))?));
+        let record = record.map_err(|cause| EngineError::Note { path: shelf.folder, cause })?;
+        Ok(Self { note: note(record.name()), record })
     }
 
     /// The name.
@@ -92,28 +75,27 @@ impl Claim {
 
     /// Leaves the containers running, until `kubefault clean`.
     pub fn keep(&self) {
-        self.settled.store(true, Ordering::Relaxed);
+        self.record.settle();
         // Without the mark, the next run removes them.
-        let _ = File::create(kept_mark(&self.path));
+        let _ = self.record.keep(&[]);
     }
 
     /// Removes the containers. If that fails, the note stays for a later sweep.
     pub async fn release(&self) -> Result<(), CommandError> {
-        if self.settled.load(Ordering::Relaxed) {
+        if self.record.is_settled() {
             return Ok(());
         }
         let removed = self.note.remove().await;
-        self.settled.store(true, Ordering::Relaxed);
-        removed.map(|_| discard(&self.path))
+        self.record.settle();
+        removed.map(|_| drop(self.record.discard()))
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        if *self.settled.get_mut() {
-            return;
+        if !self.record.is_settled() {
+            block_on(|| self.release());
         }
-        block_on(|| self.release());
     }
 }
 
@@ -135,14 +117,8 @@ impl Note {
     }
 }
 
-fn discard(note: &Path) {
-    for file in [kept_mark(note), note.into()] {
-        let _ = fs::remove_file(file);
-    }
-}
-
-fn kept_mark(note: &Path) -> PathBuf {
-    note.with_extension("kept")
+fn shelf(cache: &Path) -> Shelf {
+    Shelf { folder: cache.join("containers-1"), form: Form::File(".json") }
 }
 
 /// What a sweep did.
@@ -158,18 +134,17 @@ pub struct Swept {
 /// that covers those of [`Claim::keep`]. If there is no such note, it asks no engine.
 pub async fn sweep_containers(cache: &Path, include_kept: bool) -> Swept {
     let mut swept = Swept::default();
-    for path in fs::read_dir(cache.join(FOLDER)).into_iter().flatten().flatten().map(|entry| entry.path()) {
-        let Some((note, _lock)) = abandoned(&path) else { continue };
-        if note.address != address() || kept_mark(&path).exists() && !include_kept {
-            continue;
-        }
-        match Engine::ask(note.engine.program).await {
-            Ok(engine) if engine != note.engine => {}
-            Ok(_) => match note.remove().await {
+    let shelf = shelf(cache);
+    for record in shelf.abandoned(include_kept) {
+        let note = record.lines().ok().and_then(|lines| serde_json::from_str::<Note>(&lines.concat()).ok());
+        let Some(note) = note.filter(|note| note.address == address()) else { continue };
+        match note.engine.is_current().await {
+            Ok(false) => {}
+            Ok(true) => match note.remove().await {
                 Ok(containers) => {
-                    let age = path.metadata().and_then(|file| file.modified()).ok().and_then(|at| at.elapsed().ok());
-                    if !containers.is_empty() || age.is_none_or(|age| age > MAY_STILL_APPEAR) {
-                        discard(&path);
+                    if !containers.is_empty() || record.age().is_none_or(|age| age > MAY_STILL_APPEAR) {
+                        // A note that stays names nothing, and is harmless.
+                        let _ = record.discard();
                     }
                     swept.removed.extend(containers);
                 }
@@ -182,12 +157,4 @@ pub async fn sweep_containers(cache: &Path, include_kept: bool) -> Swept {
         }
     }
     swept
-}
-
-/// The note at `path` and the lock on it, if its run is dead.
-fn abandoned(path: &Path) -> Option<(Note, File)> {
-    path.extension().filter(|extension| *extension == "json")?;
-    let file = File::open(path).ok()?;
-    file.try_lock().ok()?;
-    Some((serde_json::from_reader(&file).ok()?, file))
 }

@@ -1,79 +1,37 @@
 //! The `existing` provider: a namespace in a cluster that is somebody else's.
+//!
+//! The steward keeps the steps from changing what the run did not make, and notes in a footprint where it made things.
 
-mod ledger;
+mod footprint;
 mod steward;
 
 use std::{
     path::{Path, PathBuf},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
+    sync::Arc,
 };
 
 use futures::future::BoxFuture;
-use http::{Method, header};
-use serde_json::{Value, json};
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use self::ledger::Ledger;
-pub use self::steward::{Permit, Steward};
-use super::{Cluster, ClusterError, Context, Order, Room, block_on, require_version};
+use self::{footprint::Footprint, steward::Steward};
+use super::{
+    blocking::block_on,
+    context::Context,
+    error::{ClusterError, ExistingError},
+    order::Order,
+    provider::Cluster,
+    ready::require_version,
+    room::Room,
+};
 use crate::{
     access::{Access, Credentials},
+    client::{Api, Gate, NAMESPACES, if_found},
     history::{Event, Software},
     scenario::{Component, NamespacedName},
 };
 
-/// Marks what a run made outside its namespace, and the namespace itself.
-const LABEL: &str = "kubefault/run";
-const REQUEST_PATIENCE: Duration = Duration::from_secs(30);
 const TOKEN_SECONDS: u32 = 24 * 3600;
-
-/// Why the cluster could not be used or tidied.
-#[derive(Debug, thiserror::Error)]
-pub enum ExistingError {
-    #[error("cannot {what} in the existing cluster: {problem}")]
-    Request { what: String, code: Option<u16>, problem: String },
-    #[error("it is not this run's, and the `existing` provider changes only what it made; use `local` or `kind`")]
-    NotOurs,
-    #[error(
-        "the cluster has not finished deleting {0}; look at the finalizers, then run `kubefault clean` with this kubeconfig"
-    )]
-    Lingers(String),
-    #[error("cannot note what this run makes in {}: {cause}", path.display())]
-    Note { path: PathBuf, cause: std::io::Error },
-}
-
-/// The harness's own requests, where nothing is known of the kind.
-#[derive(Clone)]
-struct Requests(kube::Client);
-
-impl Requests {
-    /// `None` if there is no such object.
-    async fn send(&self, method: Method, path: &str, kind: &str, body: &Value) -> Result<Option<Value>, ExistingError> {
-        let failed = |code, problem| ExistingError::Request { what: format!("{method} {path}"), code, problem };
-        let body = if body.is_null() { Vec::new() } else { body.to_string().into() };
-        let request = http::Request::builder().method(&method).uri(path).header(header::CONTENT_TYPE, kind).body(body);
-        let request = request.map_err(|error| failed(None, error.to_string()))?;
-        match tokio::time::timeout(REQUEST_PATIENCE, self.0.request(request)).await {
-            Ok(Ok(reply)) => Ok(Some(reply)),
-            Ok(Err(kube::Error::Api(status))) if status.code == 404 => Ok(None),
-            Ok(Err(kube::Error::Api(status))) => Err(failed(Some(status.code), status.message)),
-            Ok(Err(error)) => Err(failed(None, error.to_string())),
-            Err(_) => Err(failed(None, "it did not answer".into())),
-        }
-    }
-
-    async fn json(&self, method: Method, path: &str, body: &Value) -> Result<Option<Value>, ExistingError> {
-        self.send(method, path, "application/json", body).await
-    }
-
-    async fn get(&self, path: &str) -> Result<Option<Value>, ExistingError> {
-        self.json(Method::GET, path, &Value::Null).await
-    }
-}
 
 /// Where this user's notes on a cluster are.
 fn folder(cache: &Path, context: &Context) -> PathBuf {
@@ -95,15 +53,13 @@ async fn connect(context: &Context) -> Result<Access, ClusterError> {
 
 /// Removes what this user's dead and kept runs made in the cluster, and returns the names of their namespaces.
 pub async fn sweep_existing(context: &Context, cache: &Path) -> Result<Vec<String>, ClusterError> {
-    let requests = Requests(connect(context).await?.client().await?);
-    Ok(ledger::sweep(&folder(cache, context), &requests, true).await?)
+    let api = Api::new(&connect(context).await?).await?;
+    Ok(footprint::sweep(&folder(cache, context), &api, true).await?)
 }
 
 pub struct ExistingCluster {
     admin: Access,
     steward: Arc<Steward>,
-    /// Whether nothing is left to do on drop.
-    settled: AtomicBool,
     order: Order,
 }
 
@@ -113,31 +69,29 @@ impl ExistingCluster {
         if let Credentials::Token(token) = &admin.credentials {
             order.recorder.conceal(token);
         }
-        let requests = Requests(admin.client().await?);
-        let version = require_version(&requests.0, order.version, &admin.endpoint.url()).await?;
+        let api = Api::new(&admin).await?;
+        let version = require_version(&api, order.version, &admin.endpoint.url()).await?;
         order.recorder.record(Event::Software(Software { name: "apiserver".into(), version, digest: None }));
         let folder = folder(order.toolbox.cache_dir(), context);
         // What cannot be removed now is no concern of this run.
-        let _ = ledger::sweep(&folder, &requests, false).await;
+        let _ = footprint::sweep(&folder, &api, false).await;
 
-        let ledger = Ledger::begin(&folder)?;
-        admin.namespace = ledger.run().into();
+        let footprint = Footprint::begin(&folder)?;
+        admin.namespace = footprint.run().into();
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": admin.namespace}});
-        let steward = Arc::new(Steward::new(requests, ledger));
-        let cluster = Self { admin, steward, settled: AtomicBool::new(false), order };
-        cluster.steward.create("/api/v1/namespaces", namespace).await?;
+        let steward = Arc::new(Steward { api: api.recording(order.recorder.clone()), footprint });
+        let cluster = Self { admin, steward, order };
+        cluster.steward.create(NAMESPACES, namespace).await?;
         Ok(cluster)
     }
 }
 
 impl Drop for ExistingCluster {
     fn drop(&mut self) {
-        if !*self.settled.get_mut() {
-            // If this fails, the note stays for the next run.
-            block_on(async || {
-                let requests = Requests(self.admin.client().await.ok()?);
-                self.steward.ledger.settle(&requests).await.ok()
-            });
+        let footprint = &self.steward.footprint;
+        if !footprint.is_settled() {
+            // A client of its own, since the steward's connections belong to a runtime that may be blocked on us.
+            block_on(async || footprint.erase(&Api::new(&self.admin).await.ok()?).await.ok());
         }
     }
 }
@@ -147,7 +101,7 @@ impl Cluster for ExistingCluster {
         &self.admin
     }
 
-    fn steward(&self) -> Option<Arc<Steward>> {
+    fn gate(&self) -> Option<Arc<dyn Gate>> {
         Some(self.steward.clone())
     }
 
@@ -161,12 +115,10 @@ impl Cluster for ExistingCluster {
             let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token");
             let spec = json!({"expirationSeconds": TOKEN_SECONDS});
             let request = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": spec});
-            let reply = self.steward.requests.json(Method::POST, &path, &request).await?.unwrap_or_default();
-            let token = reply["status"]["token"].as_str().ok_or_else(|| ExistingError::Request {
-                what: format!("get a token for {namespace}/{name}"),
-                code: None,
-                problem: "there is no such ServiceAccount".into(),
-            })?;
+            let reply = if_found(self.steward.api.create(&path, &request).await);
+            let reply = reply.map_err(ExistingError::request("POST", &path))?.unwrap_or_default();
+            let token = reply["status"]["token"].as_str();
+            let token = token.ok_or_else(|| ExistingError::NoAccount(format!("{namespace}/{name}")))?;
             self.order.recorder.conceal(token);
             Ok(Credentials::Token(token.into()))
         })
@@ -179,21 +131,19 @@ impl Cluster for ExistingCluster {
     fn keep(&self) -> BoxFuture<'_, Result<PathBuf, ClusterError>> {
         Box::pin(async move {
             let kubeconfig = self.order.scratch.write_private("kubeconfig", self.admin.kubeconfig())?;
-            self.steward.ledger.keep()?;
+            self.steward.footprint.keep()?;
             self.order.scratch.keep(&[]);
-            self.settled.store(true, Ordering::Relaxed);
             Ok(kubeconfig)
         })
     }
 
     fn close(&self, _run_passed: bool) -> BoxFuture<'_, Result<(), ClusterError>> {
         Box::pin(async move {
-            if self.settled.load(Ordering::Relaxed) {
-                return Ok(());
+            let Steward { api, footprint } = &*self.steward;
+            if !footprint.is_settled() {
+                footprint.erase(api).await?;
             }
-            let outcome = self.steward.ledger.settle(&self.steward.requests).await;
-            self.settled.store(true, Ordering::Relaxed);
-            Ok(outcome?)
+            Ok(())
         })
     }
 }

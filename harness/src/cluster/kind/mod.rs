@@ -1,11 +1,5 @@
 //! The `kind` provider: a cluster of containers, with a kubelet to run Pods.
 
-mod config;
-mod container;
-mod image;
-mod node;
-mod nodes;
-mod shell;
 mod static_pod;
 
 use std::{
@@ -18,24 +12,23 @@ use std::{
 
 use futures::future::{BoxFuture, try_join_all};
 use k8s_openapi::api::core::v1::Node;
-use kube::config::Kubeconfig;
+use kube::{api::ObjectList, config::Kubeconfig};
 
-pub use self::{
-    config::Config as KindConfig,
-    container::{Cause, Container, Followed},
-    node::Containers,
-    nodes::Nodes,
-};
-use self::{shell::Shell, static_pod::StaticPod};
+use self::static_pod::StaticPod;
 use super::{
-    Cluster, ClusterError, Order, Room,
     context::Context,
     engine::Engine,
-    ready::{self, START_PATIENCE},
-    require_version, subject_of,
+    error::{ClusterError, Unready},
+    nodes::{self, KindConfig, Nodes, Shell, image},
+    order::Order,
+    provider::Cluster,
+    ready::{self, START_PATIENCE, require_version},
+    room::Room,
+    settings::subject_of,
 };
 use crate::{
     access::{Access, Credentials},
+    client::Api,
     history::{Change, Event, Software},
     process::{Care, Ending, Supervised, available_memory},
     scenario::{ClusterSpec, Component, NamespacedName},
@@ -117,9 +110,8 @@ impl KindCluster {
         let (host, credentials) = tokio::try_join!(nodes.host(), sign(shell, "kubefault", &masters))?;
         let endpoint = Context::read(Some(&order.scratch.path().join(nodes::KUBECONFIG)), None)?.endpoint;
         let admin = Access { endpoint, credentials, namespace: "default".into() };
-        let client = admin.client().await?;
-        let read =
-            |component| StaticPod::read(component, shell.clone(), nodes.containers.clone(), client.clone(), &logs);
+        let api = Api::new(&admin).await?;
+        let read = |component| StaticPod::read(component, shell.clone(), nodes.containers.clone(), api.clone(), &logs);
         let pods = try_join_all(Component::ALL.map(read)).await?;
         let part = |(component, pod): (Component, StaticPod)| {
             let version = pod.image().rsplit(':').next().unwrap_or_default().trim_start_matches('v').into();
@@ -141,11 +133,11 @@ impl KindCluster {
     async fn take_over(&self, image: &str) -> Result<(), ClusterError> {
         self.start(Component::Etcd, None).await?;
         self.start(Component::Apiserver, None).await?;
-        let client = self.admin.client().await?;
-        require_version(&client, self.order.version, image).await?;
+        let api = Api::new(&self.admin).await?;
+        require_version(&api, self.order.version, image).await?;
         if self.order.runs_pods {
             let unsettled = |problem| ClusterError::Unsettled { patience: START_PATIENCE, problem };
-            ready::until(START_PATIENCE, || take_pods(client.clone())).await.map_err(unsettled)?;
+            ready::until(START_PATIENCE, || take_pods(&api)).await.map_err(unsettled)?;
         }
         self.part(Component::ControllerManager)?.pod.dismiss().await?;
         // Pods need it, so unless the scenario wants it watched it stays as kubeadm made it.
@@ -164,13 +156,11 @@ impl KindCluster {
     }
 
     async fn until_serving(&self, component: Component) -> Result<(), ClusterError> {
+        let api = Api::new(&self.admin).await?;
         let serving = async {
             match component {
                 Component::Etcd => ready::until(START_PATIENCE, || self.etcd_listens()).await,
-                _ => match self.admin.client().await {
-                    Ok(client) => ready::answers(&client, &ready::APISERVER, START_PATIENCE).await,
-                    Err(error) => Err(error.to_string()),
-                },
+                _ => ready::answers(&api, &ready::APISERVER, START_PATIENCE).await,
             }
         };
         let supervised = &self.part(component)?.supervised;
@@ -181,17 +171,18 @@ impl KindCluster {
                 ClusterError::NotReady { component, patience: START_PATIENCE, problem, command, log }
             })?,
         }
+        tracing::debug!("{component} serves");
         self.order.recorder.process(&component.replica(), Change::Ready);
         Ok(())
     }
 
     /// etcd opens its metrics port once it serves clients.
-    async fn etcd_listens(&self) -> Result<(), String> {
-        let flags = self.part(Component::Etcd).map_err(|error| error.to_string())?.pod.command();
+    async fn etcd_listens(&self) -> Result<(), Unready> {
+        let flags = self.parts.get(&Component::Etcd).ok_or(Unready::Etcd)?.pod.command();
         let port = flags.filter_map(|flag| flag.strip_prefix("--listen-metrics-urls=")?.rsplit(':').next()).last();
         let script = r#"bash -c 'exec 3<>"/dev/tcp/127.0.0.1/$0"; printf "GET /health HTTP/1.0\r\n\r\n" >&3; grep -q true <&3' "$1""#;
         let probed = self.nodes.control_plane.run(script, &[port.unwrap_or("2381")]).await;
-        probed.map(drop).map_err(|_| "/health did not answer".into())
+        probed.map(drop).map_err(|_| Unready::Etcd)
     }
 
     async fn save_audit_log(&self) {
@@ -204,12 +195,13 @@ impl KindCluster {
 }
 
 /// Whether every node is ready for Pods, which takes the controller-manager's help.
-async fn take_pods(client: kube::Client) -> Result<(), String> {
+async fn take_pods(api: &Api) -> Result<(), Unready> {
     tokio::time::sleep(Duration::from_millis(200)).await;
-    for node in kube::Api::<Node>::all(client).list(&Default::default()).await.map_err(|error| error.to_string())? {
+    let path = "/api/v1/nodes";
+    for node in api.get_as::<ObjectList<Node>>(path).await.map_err(|cause| Unready::Request { path, cause })? {
         let mut taints = node.spec.into_iter().flat_map(|spec| spec.taints).flatten();
         if let Some(taint) = taints.find(|taint| taint.key.starts_with("node.kubernetes.io/")) {
-            return Err(format!("{} has the taint {}", node.metadata.name.unwrap_or_default(), taint.key));
+            return Err(Unready::Tainted { node: node.metadata.name.unwrap_or_default(), taint: taint.key });
         }
     }
     Ok(())
@@ -276,7 +268,7 @@ impl Cluster for KindCluster {
                     pod.restore().await?;
                 }
             }
-            let served = ready::answers(&self.admin.client().await?, &ready::APISERVER, START_PATIENCE).await;
+            let served = ready::answers(&Api::new(&self.admin).await?, &ready::APISERVER, START_PATIENCE).await;
             served.map_err(|problem| ClusterError::Unsettled { patience: START_PATIENCE, problem })?;
             self.nodes.claim.keep();
             Ok(self.order.scratch.keep(&[]).join(Path::new(nodes::KUBECONFIG)))

@@ -15,17 +15,16 @@ use std::{
 };
 
 use futures::future::BoxFuture;
-use k8s_openapi::api::core::v1::Namespace;
 use serde_json::Value;
 
-use super::{
-    container::{Cause, Container, Followed},
-    node::Containers,
-    shell::Shell,
-};
 use crate::{
-    cluster::{ClusterError, ready::START_PATIENCE},
-    process::{Birth, Launcher, Running},
+    client::{Api, ApiError},
+    cluster::{
+        error::ClusterError,
+        nodes::{Cause, Container, Containers, Followed, Shell},
+        ready::START_PATIENCE,
+    },
+    process::{Birth, ControlError, Launcher, Lines, Running},
     scenario::{Component, parse_values},
 };
 
@@ -43,7 +42,7 @@ pub struct StaticPod {
     component: Component,
     shell: Shell,
     containers: Containers,
-    admin: kube::Client,
+    admin: Api,
     /// As kubeadm wrote it.
     manifest: Value,
     lives: AtomicU32,
@@ -57,14 +56,12 @@ struct Manifest {
 }
 
 impl Cause for Manifest {
-    fn hand_over(&self, _grace: Duration) -> BoxFuture<'_, Result<bool, String>> {
+    fn hand_over(&self, _grace: Duration) -> BoxFuture<'_, Result<bool, ControlError>> {
         Box::pin(async { self.withdraw().await.map(|()| true) })
     }
 
-    fn withdraw(&self) -> BoxFuture<'_, Result<(), String>> {
-        Box::pin(async {
-            self.shell.run(r#"rm -f "$1""#, &[&self.path]).await.map(drop).map_err(|error| error.complaint())
-        })
+    fn withdraw(&self) -> BoxFuture<'_, Result<(), ControlError>> {
+        Box::pin(async { Ok(self.shell.run(r#"rm -f "$1""#, &[&self.path]).await.map(drop)?) })
     }
 }
 
@@ -79,7 +76,7 @@ impl StaticPod {
         component: Component,
         shell: Shell,
         containers: Containers,
-        admin: kube::Client,
+        admin: Api,
         logs: &Path,
     ) -> Result<Self, ClusterError> {
         let path = format!("{MANIFESTS}/{}.yaml", kubeadm_name(component));
@@ -131,8 +128,8 @@ impl StaticPod {
             Component::Etcd => true,
             Component::Apiserver => false,
             Component::ControllerManager | Component::Scheduler => {
-                let namespaces = kube::Api::<Namespace>::all(self.admin.clone());
-                tokio::time::timeout(ANSWER_PATIENCE, namespaces.get("default")).await.is_err()
+                let answer = self.admin.probe("/api/v1/namespaces/default", ANSWER_PATIENCE).await;
+                matches!(answer, Err(ApiError::Silent(_)))
             }
         }
     }
@@ -174,13 +171,16 @@ impl Launcher for Arc<StaticPod> {
     fn launch<'a>(&'a self, birth: &'a Birth<'a>) -> BoxFuture<'a, Result<Arc<dyn Running>, ClusterError>> {
         Box::pin(async move {
             let file = OpenOptions::new().create(true).append(true).open(&self.log);
-            let mut file = file.map_err(|cause| ClusterError::Write { path: self.log.clone(), cause })?;
+            let file = Arc::new(file.map_err(|cause| ClusterError::Write { path: self.log.clone(), cause })?);
             let life = self.lives.fetch_add(1, Ordering::Relaxed);
             let container = self.begin(life, birth).await?;
             let cause = Arc::new(Manifest { shell: self.shell.clone(), path: self.path(life) });
-            // A full disk stops the history too, and that ends the run.
-            let on_line = move |line: &str| drop(file.write_all(format!("{line}\n").as_bytes()));
-            Ok(Arc::new(Followed::new(container, cause, SAMPLE_EVERY, on_line)?) as _)
+            let sink = || {
+                let mut file = file.clone();
+                // A full disk stops the history too, and that ends the run.
+                Lines::new(move |line: &str| drop(file.write_all(format!("{line}\n").as_bytes())))
+            };
+            Ok(Arc::new(Followed::new(container, cause, SAMPLE_EVERY, sink)?) as _)
         })
     }
 }

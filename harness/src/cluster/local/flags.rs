@@ -120,7 +120,7 @@ impl Layout<'_> {
             ("audit-policy-file", "audit-policy.yaml"),
         ];
         let mut flags = self.flags(&plain, &files);
-        flags.extend(crate::cluster::prompt_shutdown(version));
+        flags.extend(crate::cluster::settings::prompt_shutdown(version));
         // It would treat a plain watch with bookmarks from resourceVersion 0 as a streaming list, and fail it.
         if (32..=34).contains(&version.minor) && !self.etcd.is_some_and(tells_progress) {
             flags.push("--feature-gates=WatchList=false".into());

@@ -16,11 +16,15 @@ use self::{
     pki::Pki,
 };
 use super::{
-    Cluster, ClusterError, Order,
+    error::ClusterError,
+    order::Order,
+    provider::Cluster,
     ready::{self, START_PATIENCE},
+    settings::AUDIT_POLICY,
 };
 use crate::{
     access::{Access, Credentials},
+    client::Api,
     history::{Change, Event, Software},
     process::{Care, Command, Ending, Port, Process, Supervised},
     scenario::{ClusterSpec, Component, NamespacedName},
@@ -63,7 +67,7 @@ impl LocalCluster {
     pub async fn create(order: Order) -> Result<Self, ClusterError> {
         let pki = Pki::generate(&order.scratch)?;
         let ports = Ports { etcd: Port::reserve()?, etcd_peer: Port::reserve()?, apiserver: Port::reserve()? };
-        order.scratch.write_private("audit-policy.yaml", super::AUDIT_POLICY)?;
+        order.scratch.write_private("audit-policy.yaml", AUDIT_POLICY)?;
         let apiserver_args = &order.spec.apiserver_args.0;
         let binaries = binaries(&order.spec, order.version, &order.toolbox).await?;
         let etcd = binaries.iter().find(|(component, _)| *component == Component::Etcd).map(|(_, etcd)| etcd.version);
@@ -90,19 +94,21 @@ impl LocalCluster {
     }
 
     async fn until_serving(&self, component: Component) -> Result<(), ClusterError> {
-        let (access, paths): (_, &[&str]) = match component {
+        let (access, paths): (_, &[&'static str]) = match component {
             Component::Etcd => (self.pki.etcd(self.ports.etcd.number())?, &["/health"]),
             Component::Apiserver => (self.admin.clone(), &ready::APISERVER),
             Component::ControllerManager | Component::Scheduler => return Ok(()),
         };
-        let (Part { supervised, command }, client) = (self.part(component)?, access.client().await?);
+        let Part { supervised, command } = self.part(component)?;
+        let api = Api::new(&access).await?;
         tokio::select! {
             failure = self.failure(component) => return Err(failure),
-            answered = ready::answers(&client, paths, START_PATIENCE) => answered.map_err(|problem| {
+            answered = ready::answers(&api, paths, START_PATIENCE) => answered.map_err(|problem| {
                 let (command, log) = (command.to_string(), supervised.tail());
                 ClusterError::NotReady { component, patience: START_PATIENCE, problem, command, log }
             })?,
         }
+        tracing::debug!("{component} serves");
         self.order.recorder.process(&component.replica(), Change::Ready);
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::{
     access::{Access, AccessError, Authority, CertifiedKey, Credentials, Endpoint},
-    cluster::{ClusterError, subject_of},
+    cluster::{error::ClusterError, settings::subject_of},
     process::Scratch,
     scenario::NamespacedName,
 };

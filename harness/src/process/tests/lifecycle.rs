@@ -92,7 +92,7 @@ async fn an_endless_flood_from_a_process_that_ignores_sigterm_ends() {
     let process = Process::spawn(&shell(script), on_line).unwrap();
     seen.changed().await.unwrap();
     let exit = tokio::time::timeout(PATIENCE, process.terminate(Duration::from_millis(50))).await.unwrap();
-    assert_eq!((exit.to_string().as_str(), *seen.borrow()), ("signal SIGKILL", 16 * 1024));
+    assert_eq!((exit.to_string().as_str(), *seen.borrow()), ("signal SIGKILL", 1 << 20));
 }
 
 #[tokio::test]

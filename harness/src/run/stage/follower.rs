@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::StreamExt;
-use http::{Method, header};
+use http::Method;
 use kube::api::WatchEvent;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -121,7 +121,8 @@ impl Follower {
     async fn list(&mut self) -> Result<(Resource, String), ApiError> {
         let resource = self.resolve().await?;
         let accept = if self.is_counted() { METADATA_LIST } else { JSON };
-        let (mut objects, mut next) = (Vec::new(), String::new());
+        let mut objects = Vec::new();
+        let mut next = String::new();
         let version = loop {
             let url = self.url(&resource, &[("limit", "500"), ("continue", &next)]);
             let mut page = match self.api.send(Method::GET, &url, accept, JSON, Vec::new()).await {
@@ -151,9 +152,7 @@ impl Follower {
 
     async fn watch(&mut self, resource: &Resource, version: &str) -> Result<(), ApiError> {
         let url = self.url(resource, &[("watch", "true"), ("resourceVersion", version)]);
-        let request = http::Request::get(url).header(header::ACCEPT, if self.is_counted() { METADATA } else { JSON });
-        let client = self.api.client().clone();
-        let mut events = Box::pin(client.request_events::<Value>(request.body(Vec::new())?).await?);
+        let mut events = self.api.watch(&url, if self.is_counted() { METADATA } else { JSON }).await?;
         while let Some(event) = events.next().await {
             let (object, exists) = match event? {
                 WatchEvent::Added(object) | WatchEvent::Modified(object) => (self.tidy(object, resource), true),
@@ -161,7 +160,8 @@ impl Follower {
                 WatchEvent::Bookmark(_) => continue,
                 WatchEvent::Error(_) => break,
             };
-            let (name, version) = (object.name().to_owned(), version_of(&object.0));
+            let name = object.name().to_owned();
+            let version = version_of(&object.0);
             let is_meant = self.is_meant(&object);
             let Some(Ok(versions)) = self.known.as_mut().filter(|_| is_meant) else { continue };
             if exists {

@@ -18,7 +18,7 @@ const NO_LIVENESS_PROBE: &str = r#"[{"op": "remove", "path": "/spec/containers/0
 
 /// What the folder that is given to [`Config::render`] has to hold.
 pub const FILES: [(&str, &str); 3] = [
-    ("audit-policy.yaml", crate::cluster::AUDIT_POLICY),
+    ("audit-policy.yaml", crate::cluster::settings::AUDIT_POLICY),
     ("patches/etcd+json.json", NO_LIVENESS_PROBE),
     ("patches/kube-apiserver+json.json", NO_LIVENESS_PROBE),
 ];

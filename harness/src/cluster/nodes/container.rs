@@ -12,11 +12,9 @@ use tokio::{sync::watch, time::timeout};
 use super::shell::Shell;
 use crate::{
     history::Time,
-    process::{Ending, Exit, Obeying, Process, Recent, Running, SpawnError, Usage},
+    process::{ControlError, Ending, Exit, Obeying, Process, Recent, Running, Sink, SpawnError, Splitter, Usage},
 };
 
-/// A longer line of output is cut here.
-const LONGEST_LINE: usize = 16 << 10;
 const KILL_PATIENCE: Duration = Duration::from_secs(30);
 
 /// Lists the processes of the container whose first is `$1`. They share its mounts, whatever else the Pod shares.
@@ -90,38 +88,38 @@ impl Container {
     }
 
     /// Sends SIGTERM to its first process, as kubelet does.
-    pub async fn terminate(&self) -> Result<(), String> {
+    pub async fn terminate(&self) -> Result<(), ControlError> {
         self.act(SIGNAL, "TERM").await
     }
 
     /// Kills it, and returns when it has ended.
-    pub async fn kill(&self) -> Result<(), String> {
+    pub async fn kill(&self) -> Result<(), ControlError> {
         self.act(SIGNAL, "KILL").await?;
-        timeout(KILL_PATIENCE, self.wait()).await.map(drop).map_err(|_| "it outlived SIGKILL".into())
+        timeout(KILL_PATIENCE, self.wait()).await.map(drop).map_err(|_| ControlError::Survived)
     }
 
     /// Freezes or thaws all of its processes.
-    pub async fn set_paused(&self, paused: bool) -> Result<(), String> {
+    pub async fn set_paused(&self, paused: bool) -> Result<(), ControlError> {
         self.act(if paused { FREEZE } else { THAW }, "").await
     }
 
-    async fn act(&self, script: &str, argument: &str) -> Result<(), String> {
+    async fn act(&self, script: &str, argument: &str) -> Result<(), ControlError> {
         // Its process id may be another's by now.
         if self.exit().is_some() {
             return Ok(());
         }
         let ran = self.shell.run(&[MEMBERS, script].concat(), &[&self.pid.to_string(), argument]).await;
-        ran.map(drop).map_err(|error| error.complaint())
+        Ok(ran.map(drop)?)
     }
 }
 
 /// What makes kubelet run a container: a Pod, or a static manifest.
 pub trait Cause: Send + Sync {
     /// Has kubelet end the container within `grace`, if that is the better way. Returns whether kubelet will.
-    fn hand_over(&self, grace: Duration) -> BoxFuture<'_, Result<bool, String>>;
+    fn hand_over(&self, grace: Duration) -> BoxFuture<'_, Result<bool, ControlError>>;
 
     /// Sees to it that kubelet does not start the container again.
-    fn withdraw(&self) -> BoxFuture<'_, Result<(), String>>;
+    fn withdraw(&self) -> BoxFuture<'_, Result<(), ControlError>>;
 }
 
 /// A container whose output and usage are being read.
@@ -135,22 +133,20 @@ pub struct Followed {
 }
 
 impl Followed {
-    /// `on_line` gets the output from its beginning.
-    pub fn new(
+    /// `sink` makes the place for stdout, and then that for stderr. They get the output from its beginning.
+    pub fn new<S: Sink + Send + 'static>(
         container: Container,
         cause: Arc<dyn Cause>,
         sample_every: Duration,
-        mut on_line: impl FnMut(&str) + Send + 'static,
+        sink: impl Fn() -> S,
     ) -> Result<Self, SpawnError> {
-        let (pid, shell) = (container.pid.to_string(), &container.shell);
-        let (recent, usage) = (Recent::default(), Arc::new(Mutex::new(None)));
-        let (mut reader, seen, latest) = (LogReader::default(), recent.clone(), usage.clone());
-        let log = Process::spawn(&shell.command(FOLLOW_LOG, &[&pid, &container.id]), move |record| {
-            if let Some(line) = reader.read(record) {
-                seen.push(&line);
-                on_line(&line);
-            }
-        })?;
+        let pid = container.pid.to_string();
+        let shell = &container.shell;
+        let recent = Recent::default();
+        let reader = LogReader::new((recent.sink(), sink()), (recent.sink(), sink()));
+        let log = Process::spawn_into(&shell.command(FOLLOW_LOG, &[&pid, &container.id]), reader)?;
+        let usage = Arc::new(Mutex::new(None));
+        let latest = usage.clone();
         let meter = shell.command(&[MEMBERS, FOLLOW_USAGE].concat(), &[&pid, &sample_every.as_secs_f64().to_string()]);
         let meter = Process::spawn(&meter, move |line| {
             if let Some((Ok(rss_bytes), Ok(cpu))) = line.split_once(' ').map(|(rss, cpu)| (rss.parse(), cpu.parse())) {
@@ -161,7 +157,7 @@ impl Followed {
         Ok(Self { container, cause, recent, usage, log, _meter: meter })
     }
 
-    async fn end(&self, ending: Ending) -> Result<(), String> {
+    async fn end(&self, ending: Ending) -> Result<(), ControlError> {
         let Self { container, cause, .. } = self;
         match ending {
             Ending::Graceful(grace) => {
@@ -216,25 +212,42 @@ impl Running for Followed {
 }
 
 /// Reads the records of a container's log: a time, a stream, `P` for a part or `F` for a line's end, and text.
-#[derive(Default)]
-struct LogReader {
-    stdout: String,
-    stderr: String,
+struct LogReader<S> {
+    records: Splitter,
+    stdout: S,
+    stderr: S,
 }
 
-impl LogReader {
-    fn read(&mut self, record: &str) -> Option<String> {
-        let mut fields = record.splitn(4, ' ').skip(1);
-        let line = match fields.next()? {
-            "stdout" => &mut self.stdout,
-            "stderr" => &mut self.stderr,
-            _ => return None,
-        };
-        let is_last = fields.next()? != "P";
-        if line.len() < LONGEST_LINE {
-            line.push_str(fields.next().unwrap_or_default());
-        }
-        is_last.then(|| std::mem::take(line))
+impl<S: Sink> LogReader<S> {
+    fn new(stdout: S, stderr: S) -> Self {
+        Self { records: Splitter::default(), stdout, stderr }
+    }
+}
+
+impl<S: Sink> Sink for LogReader<S> {
+    fn write(&mut self, bytes: &[u8]) {
+        self.records.write(bytes, |record| pass_on(record.text, &mut self.stdout, &mut self.stderr));
+    }
+
+    fn finish(&mut self) {
+        self.records.finish(|record| pass_on(record.text, &mut self.stdout, &mut self.stderr));
+        self.stdout.finish();
+        self.stderr.finish();
+    }
+}
+
+/// Writes the text of `record` to its stream, as the container printed it.
+fn pass_on<S: Sink>(record: &str, stdout: &mut S, stderr: &mut S) {
+    let mut fields = record.splitn(4, ' ').skip(1);
+    let stream = match fields.next() {
+        Some("stdout") => stdout,
+        Some("stderr") => stderr,
+        _ => return,
+    };
+    let Some(tag) = fields.next() else { return };
+    stream.write(fields.next().unwrap_or_default().as_bytes());
+    if tag != "P" {
+        stream.write(b"\n");
     }
 }
 
@@ -244,9 +257,13 @@ mod tests {
 
     #[test]
     fn the_parts_of_a_long_line_are_joined_per_stream() {
-        let mut log = LogReader::default();
-        let records = ["T stdout P one ", "T stderr F other", "noise", "T stdout F line", "T stdout F"];
-        let lines: Vec<String> = records.into_iter().filter_map(|record| log.read(record)).collect();
-        assert_eq!(lines, ["other", "one line", ""]);
+        let part = "x".repeat(16 << 10);
+        let recent = Recent::default();
+        let mut log = LogReader::new(recent.sink(), recent.sink());
+        let records =
+            format!("T stdout P {part}\nT stderr F other\nnoise\nT stdout F end\nT stdout F\nT stderr P last\n");
+        log.write(records.as_bytes());
+        log.finish();
+        assert_eq!(recent.text(), format!("other\n{part}end\n\nlast"));
     }
 }

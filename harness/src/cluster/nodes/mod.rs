@@ -1,4 +1,13 @@
 //! The containers that a kind cluster consists of: making them, and what is done to all of them.
+//!
+//! Each node is reached through a [`Shell`]. Its own containerd tells of the [`Containers`] of Pods, so those can be
+//! followed and signalled while the apiserver is down.
+
+mod config;
+mod container;
+pub mod image;
+mod node;
+mod shell;
 
 use std::{
     net::{IpAddr, Ipv4Addr, TcpListener},
@@ -9,17 +18,20 @@ use std::{
 
 use futures::future::try_join_all;
 
-use super::{
-    config::{Config, FILES},
-    image::tagged_version,
-    node::{Containers, Node},
+pub use self::{
+    config::Config as KindConfig,
+    container::{Cause, Container, Followed},
+    node::Containers,
     shell::Shell,
 };
+use self::{config::FILES, image::tagged_version, node::Node};
 use crate::{
     cluster::{
-        ClusterError, Order, block_on,
+        blocking::block_on,
         engine::{CHOICE, Claim, Engine},
-        prompt_shutdown,
+        error::ClusterError,
+        order::Order,
+        settings::prompt_shutdown,
     },
     process::{Command, Process, Scratch, output},
     tools::{Tool, VersionRequest},
@@ -66,7 +78,7 @@ impl Nodes {
     pub(super) async fn create(
         order: &Order,
         engine: Engine,
-        config: Config,
+        config: KindConfig,
         images: &[String],
     ) -> Result<Self, ClusterError> {
         let Order { scratch, toolbox, .. } = order;

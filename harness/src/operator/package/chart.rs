@@ -5,7 +5,7 @@ use std::{path::Path, time::Duration};
 use serde_json::{Value, json};
 
 use crate::{
-    operator::{OperatorError, Surroundings},
+    operator::{error::OperatorError, surroundings::Surroundings},
     process::{Command, output},
     scenario::{Helm, Object, parse_objects},
     tools::{Tool, VersionRequest},

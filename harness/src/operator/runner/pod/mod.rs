@@ -1,7 +1,9 @@
-//! An operator from manifests or a chart, as Pods on kind.
+//! A package's workload, as Pods on the cluster's nodes.
+//!
+//! The harness makes each replica's Pod itself, through the apiserver. From then on it follows and signals the
+//! operator's container from inside the node, which also works while the apiserver is down.
 
-mod chart;
-mod shipment;
+mod manifest;
 mod trouble;
 
 use std::{
@@ -10,26 +12,27 @@ use std::{
 };
 
 use futures::future::BoxFuture;
-use k8s_openapi::api::core::v1::{ConfigMap, Pod, ServiceAccount};
-use kube::{
-    Api,
-    api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams},
-};
+use k8s_openapi::api::core::v1::ServiceAccount;
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use self::shipment::Particulars;
-pub use self::{
-    chart::render as render_chart,
-    shipment::{Shipment, ShipmentError},
+use self::{
+    manifest::{Particulars, manifest},
+    trouble::Hopeless,
 };
-use super::{OperatorError, Surroundings, logs::Log};
 use crate::{
     access::Endpoint,
-    cluster::{Cause, Container, Containers, Followed},
+    client::{APPLY, Api, ApiError, Resource, if_found},
+    cluster::{self, Cause, Container, Containers, Followed},
     history::{Event, Recorder, Replica, Software},
-    process::{Birth, Launcher, Running},
+    operator::{
+        error::OperatorError,
+        logs::Log,
+        package::{Deployed, Shipment, dns_label},
+        surroundings::Surroundings,
+    },
+    process::{Birth, ControlError, Launcher, Running},
     scenario::{OperatorSpec, RestartPolicy},
 };
 
@@ -38,13 +41,6 @@ const SAMPLE_EVERY: Duration = Duration::from_millis(500);
 const DELETE_PATIENCE: Duration = Duration::from_secs(2);
 /// The controller-manager gives a new namespace its ServiceAccount in far less.
 const ACCOUNT_PATIENCE: Duration = Duration::from_secs(10);
-
-/// An operator whose objects are in the cluster, and whose images are in the nodes.
-pub struct Deployed {
-    pub shipment: Shipment,
-    /// That of its Pods.
-    pub namespace: String,
-}
 
 /// Copies into the nodes those images of `shipment` that are on this machine. kubelet pulls the others.
 pub async fn load_images(shipment: &mut Shipment, operator: &str, around: &Surroundings) -> Result<(), OperatorError> {
@@ -61,13 +57,6 @@ pub async fn load_images(shipment: &mut Shipment, operator: &str, around: &Surro
     Ok(())
 }
 
-/// `text`, as far as a label or an object's name can hold it.
-pub fn dns_label(text: &str) -> String {
-    let plain = text.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' });
-    let plain: String = plain.take(45).collect();
-    Some(plain.trim_matches('-')).filter(|label| !label.is_empty()).unwrap_or("operator").into()
-}
-
 /// Makes a Pod for each start of a replica. Restarts are kubelet's, in the same Pod.
 pub struct PodLauncher {
     deployed: Arc<Deployed>,
@@ -75,7 +64,6 @@ pub struct PodLauncher {
     spec: OperatorSpec,
     listener: Endpoint,
     log: Arc<Log>,
-    client: kube::Client,
     recorder: Recorder,
     pod: Arc<OwnPod>,
 }
@@ -93,7 +81,9 @@ struct OwnPod {
 struct PodWatch {
     name: String,
     container: String,
-    api: Api<Pod>,
+    /// That of the Pod.
+    path: String,
+    api: Api,
     containers: Containers,
     /// The containers that have been handed out.
     seen: Arc<Mutex<Vec<String>>>,
@@ -113,11 +103,9 @@ impl PodWatch {
 
     /// Returns whether the apiserver did it.
     async fn delete(&self, grace: Duration) -> bool {
-        let options = DeleteParams::default().grace_period(grace.as_secs().try_into().unwrap_or(u32::MAX));
-        match timeout(DELETE_PATIENCE, self.api.delete(&self.name, &options)).await {
-            Ok(Err(kube::Error::Api(status))) => status.code == 404,
-            outcome => matches!(outcome, Ok(Ok(_))),
-        }
+        let options = json!({"gracePeriodSeconds": grace.as_secs().min(u32::MAX.into())});
+        let answer = timeout(DELETE_PATIENCE, self.api.delete(&self.path, &options)).await;
+        answer.is_ok_and(|outcome| if_found(outcome).is_ok())
     }
 
     /// kubelet restarts the container until it hears of the deletion, which an outage delays.
@@ -134,11 +122,11 @@ impl PodWatch {
 
 impl Cause for OwnPod {
     /// After an outage kubelet may not hear of a deletion for half a minute, so it is left to signal only if it must.
-    fn hand_over(&self, grace: Duration) -> BoxFuture<'_, Result<bool, String>> {
+    fn hand_over(&self, grace: Duration) -> BoxFuture<'_, Result<bool, ControlError>> {
         Box::pin(async move { Ok(self.has_stop_hook && self.watch.delete(grace).await) })
     }
 
-    fn withdraw(&self) -> BoxFuture<'_, Result<(), String>> {
+    fn withdraw(&self) -> BoxFuture<'_, Result<(), ControlError>> {
         Box::pin(async move {
             if self.restarts {
                 self.watch.delete(Duration::ZERO).await;
@@ -159,31 +147,35 @@ impl PodLauncher {
         log: Arc<Log>,
         around: &Surroundings,
     ) -> Result<Self, OperatorError> {
-        let (Surroundings { cluster, recorder, .. }, Deployed { shipment, namespace }) = (around, &*deployed);
-        let client = cluster.admin().client().await.map_err(crate::cluster::ClusterError::from)?;
+        let Surroundings { cluster, recorder, .. } = around;
+        let Deployed { shipment, namespace } = &*deployed;
         listener.host = cluster.host().1.into();
         // A new name each time, as under a Deployment: an elector takes the name for its identity.
         let workload = dns_label(shipment.metadata("name").unwrap_or_default());
+        let name = format!("{workload}-{}-x{:05x}", replica.index, rand::random::<u32>() >> 12);
         let watch = PodWatch {
-            name: format!("{workload}-{}-x{:05x}", replica.index, rand::random::<u32>() >> 12),
+            path: Resource::core("Pod", "pods").path(Some(namespace), Some(&name)),
+            name,
             container: shipment.container.clone(),
-            api: Api::namespaced(client.clone(), namespace),
+            api: cluster::connect(&**cluster, recorder.clone()).await?,
             containers: cluster.nodes().ok_or(OperatorError::NoNodes)?.containers.clone(),
             seen: Arc::default(),
         };
         let has_stop_hook = shipment.main()["lifecycle"]["preStop"].is_object();
         let restarts = spec.restart == RestartPolicy::Always;
         let pod = Arc::new(OwnPod { watch, has_stop_hook, restarts, reaper: Mutex::default() });
-        Ok(Self { deployed, replica, spec, listener, log, client, recorder: recorder.clone(), pod })
+        Ok(Self { deployed, replica, spec, listener, log, recorder: recorder.clone(), pod })
     }
 
-    async fn create(&self) -> Result<(), kube::Error> {
-        let (Deployed { shipment, namespace }, client) = (&*self.deployed, || self.client.clone());
-        let accounts = Api::<ServiceAccount>::namespaced(client(), namespace);
+    async fn create(&self) -> Result<(), ApiError> {
+        let Deployed { shipment, namespace } = &*self.deployed;
+        let api = &self.pod.watch.api;
+        let account =
+            Resource::core("ServiceAccount", "serviceaccounts").path(Some(namespace), Some(shipment.account()));
         let deadline = Instant::now() + ACCOUNT_PATIENCE;
-        let account = loop {
-            match accounts.get(shipment.account()).await {
-                Err(kube::Error::Api(status)) if status.code == 404 && Instant::now() < deadline => {}
+        let account: ServiceAccount = loop {
+            match api.get_as(&account).await {
+                Err(error) if error.is(404) && Instant::now() < deadline => {}
                 found => break found?,
             }
             sleep(Duration::from_millis(50)).await;
@@ -191,38 +183,38 @@ impl PodLauncher {
         let authority = "kubefault-proxy-ca";
         let data = json!({"ca.crt": self.listener.authority});
         let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": authority}, "data": data});
-        let maps = Api::<ConfigMap>::namespaced(client(), namespace);
-        maps.patch(authority, &PatchParams::apply("kubefault").force(), &Patch::Apply(map)).await?;
+        let map_path = Resource::core("ConfigMap", "configmaps").path(Some(namespace), Some(authority));
+        api.patch_at(&format!("{map_path}?fieldManager=kubefault&force=true"), APPLY, &map).await?;
 
         let Replica { name, index } = &self.replica;
         let labels = [("kubefault/operator", dns_label(name)), ("kubefault/replica", index.to_string())];
-        let earlier =
-            ListParams::default().labels(&labels.each_ref().map(|(key, value)| format!("{key}={value}")).join(","));
-        self.pod.watch.api.delete_collection(&DeleteParams::default().grace_period(0), &earlier).await?;
-        let pod = shipment.pod(&Particulars {
-            name: &self.pod.watch.name,
-            labels,
-            spec: &self.spec,
-            listener: &self.listener,
-            authority,
-            account_mounts: account.automount_service_account_token.unwrap_or(true),
-        });
-        // Untyped, so that no field of a newer Kubernetes is lost.
-        let pods = Api::<DynamicObject>::namespaced_with(client(), namespace, &ApiResource::erase::<Pod>(&()));
-        pods.create(&PostParams::default(), &serde_json::from_value(pod).map_err(kube::Error::SerdeError)?).await?;
-        Ok(())
+        let pods = Resource::core("Pod", "pods").path(Some(namespace), None);
+        let earlier = labels.each_ref().map(|(key, value)| format!("{key}%3D{value}")).join(",");
+        api.delete(&format!("{pods}?labelSelector={earlier}"), &json!({"gracePeriodSeconds": 0})).await?;
+        let pod = manifest(
+            shipment,
+            &Particulars {
+                name: &self.pod.watch.name,
+                labels,
+                spec: &self.spec,
+                listener: &self.listener,
+                authority,
+                account_mounts: account.automount_service_account_token.unwrap_or(true),
+            },
+        );
+        api.create(&pods, &pod).await.map(drop)
     }
 
-    async fn first_container(&self) -> Result<Container, String> {
+    async fn first_container(&self) -> Result<Container, Hopeless> {
         self.create().await.map_err(|error| match error {
-            kube::Error::Api(status) => status.message,
-            other => format!("a Pod cannot be made while the apiserver is away ({other})"),
+            ApiError::Refused { message, .. } => Hopeless::Refused(message),
+            other => Hopeless::Away(other),
         })?;
         let watch = &self.pod.watch;
         tokio::select! {
             biased;
             container = watch.next() => Ok(container),
-            reason = trouble::hopeless(self.client.clone(), &self.deployed.namespace, &watch.name) => Err(reason),
+            reason = trouble::hopeless(&watch.api, &self.deployed.namespace, &watch.name) => Err(reason),
         }
     }
 }
@@ -233,16 +225,15 @@ impl Launcher for PodLauncher {
     fn launch<'a>(&'a self, birth: &'a Birth<'a>) -> BoxFuture<'a, Result<Arc<dyn Running>, OperatorError>> {
         Box::pin(async move {
             let container = if birth.is_restart {
-                birth.stopped.run_until_cancelled(self.pod.watch.next()).await.ok_or("it was stopped".into())
+                birth.stopped.run_until_cancelled(self.pod.watch.next()).await.ok_or(Hopeless::Stopped)
             } else {
                 self.first_container().await
             };
             let pod = format!("{}/{}", self.deployed.namespace, self.pod.watch.name);
-            let container =
-                container.map_err(|reason| OperatorError::Pod { pod, reason: self.recorder.redact(&reason) })?;
+            let container = container
+                .map_err(|reason| OperatorError::Pod { pod, reason: self.recorder.redact(&reason.to_string()) })?;
             birth.announce_since(container.created);
-            let log = self.log.clone();
-            Ok(Arc::new(Followed::new(container, self.pod.clone(), SAMPLE_EVERY, move |line| log.add(line))?) as _)
+            Ok(Arc::new(Followed::new(container, self.pod.clone(), SAMPLE_EVERY, || self.log.stream())?) as _)
         })
     }
 }

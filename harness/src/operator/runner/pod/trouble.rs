@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Event, Pod};
-use kube::{
-    Api,
-    api::{ListParams, LogParams},
-};
+use kube::api::ObjectList;
 use tokio::time::{Instant, sleep};
+
+use crate::client::{Api, ApiError, Resource, if_found};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// How long to wait for what another part of the manifests may still bring, such as a Secret that a Job writes.
@@ -26,30 +25,50 @@ struct Trouble {
     witness: Option<String>,
 }
 
+/// Why a Pod will not start.
+#[derive(Debug, thiserror::Error)]
+pub enum Hopeless {
+    /// The apiserver's own words.
+    #[error("{0}")]
+    Refused(String),
+    #[error("a Pod cannot be made while the apiserver is away ({0})")]
+    Away(ApiError),
+    #[error("it was stopped")]
+    Stopped,
+    #[error("it has been deleted")]
+    Deleted,
+    /// What its status or its events say.
+    #[error("{0}")]
+    Stuck(String),
+    #[error("{text}. The end of its log:\n{log}")]
+    Crashed { text: String, log: String },
+    #[error("it is still pulling its images or running its init containers")]
+    Slow,
+}
+
 /// Resolves with the reason, once it is clear that the Pod `name` will not start.
-pub async fn hopeless(client: kube::Client, namespace: &str, name: &str) -> String {
-    let (pods, events) = (Api::<Pod>::namespaced(client.clone(), namespace), Api::namespaced(client, namespace));
-    let (began, mut troubled_since) = (Instant::now(), None);
+pub async fn hopeless(api: &Api, namespace: &str, name: &str) -> Hopeless {
+    let path = Resource::core("Pod", "pods").path(Some(namespace), Some(name));
+    let began = Instant::now();
+    let mut troubled_since = None;
     loop {
         sleep(LOOK_EVERY).await;
-        let trouble = match pods.get_opt(name).await {
+        let trouble = match if_found(api.get_as(&path).await) {
             Ok(Some(pod)) => match in_status(&pod) {
-                None => in_events(&events, name).await,
+                None => in_events(api, namespace, name).await,
                 found => found,
             },
-            Ok(None) => return "it has been deleted".into(),
+            Ok(None) => return Hopeless::Deleted,
             Err(error) => Some(Trouble { text: error.to_string(), patience: MAY_MEND, witness: None }),
         };
         troubled_since = trouble.as_ref().map(|_| troubled_since.unwrap_or_else(Instant::now));
         match (trouble, troubled_since) {
             (Some(Trouble { text, patience, witness }), Some(since)) if since.elapsed() >= patience => {
-                let Some(container) = witness else { return text };
-                let last = LogParams { container: Some(container), tail_lines: Some(20), ..LogParams::default() };
-                return format!("{text}. The end of its log:\n{}", pods.logs(name, &last).await.unwrap_or_default());
+                let Some(container) = witness else { return Hopeless::Stuck(text) };
+                let log = api.get_text(&format!("{path}/log?container={container}&tailLines=20")).await;
+                return Hopeless::Crashed { text, log: log.unwrap_or_default() };
             }
-            _ if began.elapsed() > PATIENCE => {
-                return "it is still pulling its images or running its init containers".into();
-            }
+            _ if began.elapsed() > PATIENCE => return Hopeless::Slow,
             _ => {}
         }
     }
@@ -88,8 +107,10 @@ fn in_status(pod: &Pod) -> Option<Trouble> {
 }
 
 /// A volume that cannot be mounted, or a network that cannot be set up, shows only in an event.
-async fn in_events(events: &Api<Event>, pod: &str) -> Option<Trouble> {
-    let all = events.list(&ListParams::default().fields(&format!("involvedObject.name={pod}"))).await.ok()?;
+async fn in_events(api: &Api, namespace: &str, pod: &str) -> Option<Trouble> {
+    let events = Resource::core("Event", "events").path(Some(namespace), None);
+    let all: ObjectList<Event> =
+        api.get_as(&format!("{events}?fieldSelector=involvedObject.name%3D{pod}")).await.ok()?;
     // An event's name ends in the time when it first happened.
     let last = all.into_iter().max_by(|a, b| a.metadata.name.cmp(&b.metadata.name))?;
     let text = format!("{}: {}", last.reason.unwrap_or_default(), last.message.unwrap_or_default());

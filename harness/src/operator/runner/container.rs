@@ -20,11 +20,12 @@ use testcontainers::{
 use tokio::{sync::watch, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{OperatorError, SERVICE_ACCOUNT, in_cluster_env, logs::Log};
+use super::in_cluster::{SERVICE_ACCOUNT, in_cluster_env};
 use crate::{
     access::{Access, Credentials, choose_tls_provider},
     cluster::Engine,
-    process::{Birth, Ending, Exit, Launcher, Lines, Obeying, Recent, Running, Sink, Usage},
+    operator::{error::OperatorError, logs::Log},
+    process::{Birth, ControlError, Ending, Exit, Launcher, Obeying, Recent, Running, Sink, Usage},
     scenario::OperatorSpec,
 };
 
@@ -143,27 +144,24 @@ impl Container {
                         tokio::time::sleep(SAMPLE_EVERY).await;
                     }
                 };
-                let on_line = |line: &str| {
-                    recent.push(line);
-                    log.add(line);
-                };
-                let ended = async { tokio::join!(wait(&docker, &id), read_output(&docker, &id, on_line)).0 };
+                let sink = || (recent.sink(), log.stream());
+                let ended = async { tokio::join!(wait(&docker, &id), read_output(&docker, &id, sink(), sink())).0 };
                 announce.send_replace(Some(tokio::select! { exit = ended => exit, never = meter => never }));
             }
         });
         Self { docker, id, exit, recent, usage, _follower: AbortOnDropHandle::new(follower) }
     }
 
-    async fn signal(&self, signal: &str) -> Result<(), String> {
+    async fn signal(&self, signal: &str) -> Result<(), ControlError> {
         obeyed(self.docker.kill_container(&self.id, Some(KillContainerOptions { signal: signal.into() })).await)
     }
 }
 
 /// An order to a container that has ended meanwhile is no error.
-fn obeyed(outcome: Result<(), DockerError>) -> Result<(), String> {
+fn obeyed(outcome: Result<(), DockerError>) -> Result<(), ControlError> {
     match outcome {
         Ok(()) | Err(DockerError::DockerResponseServerError { status_code: 409, .. }) => Ok(()),
-        Err(error) => Err(error.to_string()),
+        Err(error) => Err(ControlError::Engine(error.into())),
     }
 }
 
@@ -178,8 +176,7 @@ async fn wait(docker: &Docker, id: &str) -> Exit {
     }
 }
 
-async fn read_output(docker: &Docker, id: &str, on_line: impl Fn(&str) + Copy) {
-    let (mut stdout, mut stderr) = (Lines::new(on_line), Lines::new(on_line));
+async fn read_output<S: Sink>(docker: &Docker, id: &str, mut stdout: S, mut stderr: S) {
     let mut chunks =
         docker.logs(id, Some(LogsOptions { follow: true, stdout: true, stderr: true, ..Default::default() }));
     while let Some(Ok(chunk)) = chunks.next().await {
@@ -214,7 +211,7 @@ impl Running for Container {
             if self.exit().is_none() {
                 self.signal("SIGKILL").await?;
             }
-            timeout(KILL_PATIENCE, self.wait()).await.map(drop).map_err(|_| "it outlived SIGKILL".into())
+            timeout(KILL_PATIENCE, self.wait()).await.map(drop).map_err(|_| ControlError::Survived)
         })
     }
 

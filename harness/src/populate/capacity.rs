@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// etcd's default limit on one request.
-pub const LARGEST_OBJECT: u64 = 3 << 19;
+const LARGEST_OBJECT: u64 = 3 << 19;
 /// What etcd stores by default, as it does in kind.
 const DEFAULT_ETCD_QUOTA: u64 = 2 << 30;
 
@@ -103,7 +103,7 @@ impl Capacity {
 }
 
 pub fn check_object(size: u64) -> Result<(), PopulateError> {
-    if size > LARGEST_OBJECT { Err(PopulateError::HugeObject(size)) } else { Ok(()) }
+    if size > LARGEST_OBJECT { Err(PopulateError::HugeObject { size, most: LARGEST_OBJECT }) } else { Ok(()) }
 }
 
 fn values_in(value: &Value) -> u64 {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, words::Words};
+use super::{draft::Draft, words::Words};
 
 pub const API_VERSION: &str = "operators.coreos.com/v1alpha1";
 pub const KIND: &str = "ClusterServiceVersion";

@@ -1,20 +1,19 @@
 //! Why a load is refused, or fails.
 
-use super::{capacity::LARGEST_OBJECT, csv::SMALLEST_SIZE};
 use crate::{
     client::ApiError,
-    scenario::{ScenarioError, bytes},
+    scenario::{Mistake, ScenarioError, bytes},
 };
 
 /// Why a load is refused, or fails.
 #[derive(Debug, thiserror::Error)]
 pub enum PopulateError {
     #[error("the template: {0}")]
-    Template(String),
-    #[error("a ClusterServiceVersion needs at least {SMALLEST_SIZE} bytes, and `size` is {0}")]
-    TinyCsv(u64),
-    #[error("each object has {}, and etcd takes at most {}", bytes(*.0), bytes(LARGEST_OBJECT))]
-    HugeObject(u64),
+    Template(Mistake),
+    #[error("a ClusterServiceVersion needs at least {least} bytes, and `size` is {size}")]
+    TinyCsv { size: u64, least: u64 },
+    #[error("each object has {}, and etcd takes at most {}", bytes(*size), bytes(*most))]
+    HugeObject { size: u64, most: u64 },
     #[error(
         "{objects} objects need about {} in etcd, whose quota is {}; make them fewer or smaller",
         bytes(*needed), bytes(*quota)
@@ -33,6 +32,13 @@ pub enum PopulateError {
     Api(#[from] ApiError),
     #[error(transparent)]
     Scenario(#[from] ScenarioError),
+}
+
+// By hand, since `#[from]` would make the mistake a source too, and a chain of causes would tell it twice.
+impl From<Mistake> for PopulateError {
+    fn from(mistake: Mistake) -> Self {
+        Self::Template(mistake)
+    }
 }
 
 impl From<(String, ApiError)> for PopulateError {

@@ -1,47 +1,16 @@
 //! What one `populate` step makes, an object at a time.
 
-use std::sync::Arc;
-
 use rand::distr::{Alphanumeric, SampleString};
 use serde_json::{Value, json};
 
-use super::{PopulateError, capacity::Weight, csv};
-use crate::scenario::{Namespaces, Object, Plan, Populate, RunName, RunValues};
-
-/// An object to be created. Copies differ only in their metadata, so they share the JSON of the rest.
-#[derive(Clone)]
-pub struct Draft {
-    pub metadata: Value,
-    rest: Arc<str>,
-}
-
-impl Draft {
-    fn new(mut object: Value) -> Self {
-        let metadata = object.as_object_mut().and_then(|fields| fields.shift_remove("metadata"));
-        let mut metadata = metadata.and_then(|value| value.as_object().cloned()).unwrap_or_default();
-        // A manifest saved from another cluster has these.
-        metadata.retain(|key, _| !["managedFields", "resourceVersion", "uid"].contains(&&**key));
-        Self { metadata: metadata.into(), rest: object.to_string().into() }
-    }
-
-    pub fn name(&self) -> &str {
-        self.metadata["name"].as_str().unwrap_or_default()
-    }
-
-    pub fn namespace(&self) -> Option<&str> {
-        self.metadata["namespace"].as_str().filter(|name| !name.is_empty())
-    }
-
-    pub fn json(&self) -> String {
-        format!(r#"{{"metadata":{},{}"#, self.metadata, self.rest.strip_prefix('{').unwrap_or_default())
-    }
-}
+use super::{PopulateError, capacity::Weight, csv, draft::Draft};
+use crate::scenario::{Mistake, Namespaces, Object, Plan, Populate, RunName, RunValues, ValueError};
 
 /// `$(i)` for one copy.
 struct Numbered<'a>(&'a dyn RunValues, u64);
 
 impl RunValues for Numbered<'_> {
-    fn value(&self, name: RunName<'_>) -> Result<Value, String> {
+    fn value(&self, name: RunName<'_>) -> Result<Value, ValueError> {
         if name == RunName::Round { Ok(self.1.into()) } else { self.0.value(name) }
     }
 }
@@ -79,7 +48,7 @@ impl<'a> Load<'a> {
         values: &'a dyn RunValues,
         first_number: u64,
     ) -> Result<Self, PopulateError> {
-        let home = values.value(RunName::Namespace).map_err(PopulateError::Template)?;
+        let home = values.value(RunName::Namespace).map_err(Mistake::new)?;
         let home = home.as_str().unwrap_or_default().to_owned();
         let (Populate::Template { count, namespaces, .. }
         | Populate::Csvs(crate::scenario::Csvs { count, namespaces, .. })) = populate;
@@ -90,9 +59,9 @@ impl<'a> Load<'a> {
         };
         let (recipe, sample) = match populate {
             Populate::Template { template: written, .. } => {
-                let (object, substitute) = plan.blueprint(written, template, &Numbered(values, 0)).map_err(wrong)?;
+                let (object, substitute) = plan.blueprint(written, template, &Numbered(values, 0))?;
                 if substitute {
-                    let sample = plan.substitute(&object, &Numbered(values, 0)).map_err(wrong)?;
+                    let sample = plan.substitute(&object, &Numbered(values, 0))?;
                     (Recipe::Template(object), sample)
                 } else {
                     (Recipe::Fixed, object)
@@ -103,7 +72,7 @@ impl<'a> Load<'a> {
                 (Recipe::Csvs { size, first_number }, csv::original(first_number, size, &home))
             }
         };
-        let sample = sample.try_into().map_err(PopulateError::Template)?;
+        let sample = sample.try_into().map_err(Mistake::new)?;
         Ok(Self { count: *count, namespaces, sample, home, recipe, plan, values })
     }
 
@@ -153,7 +122,7 @@ impl<'a> Load<'a> {
     }
 
     fn copy(&self, template: &Value, index: u64) -> Result<Draft, PopulateError> {
-        let object = self.plan.substitute(template, &Numbered(self.values, index)).map_err(wrong)?;
+        let object = self.plan.substitute(template, &Numbered(self.values, index))?;
         Ok(Draft::new(object))
     }
 
@@ -179,11 +148,7 @@ impl<'a> Load<'a> {
 
 fn csv_size(size: u64) -> Result<usize, PopulateError> {
     if size < csv::SMALLEST_SIZE {
-        return Err(PopulateError::TinyCsv(size));
+        return Err(PopulateError::TinyCsv { size, least: csv::SMALLEST_SIZE });
     }
     super::capacity::check_object(size).map(|()| size as usize)
-}
-
-fn wrong(mistake: impl ToString) -> PopulateError {
-    PopulateError::Template(mistake.to_string())
 }

@@ -2,6 +2,7 @@
 
 mod capacity;
 mod csv;
+mod draft;
 mod error;
 mod load;
 mod words;
@@ -18,7 +19,8 @@ use tokio::sync::Semaphore;
 pub use self::error::PopulateError;
 use self::{
     capacity::{Capacity, Weight},
-    load::{Draft, Load},
+    draft::Draft,
+    load::Load,
     writer::Writer,
 };
 use crate::{

@@ -12,10 +12,10 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use super::{Draft, PopulateError, csv};
+use super::{PopulateError, csv, draft::Draft};
 use crate::{
     client::{Api, ApiError, JSON, Resource, Tries, patiently},
-    scenario::{Object, parse_objects},
+    scenario::{Mistake, Object, parse_objects},
 };
 
 const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
@@ -55,7 +55,7 @@ impl<'a> Writer<'a> {
             self.namespaces.lock().unwrap_or_else(PoisonError::into_inner).entry(name.into()).or_default().clone();
         let make = || async {
             let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-            let namespace = namespace.try_into().map_err(PopulateError::Template)?;
+            let namespace = namespace.try_into().map_err(Mistake::new)?;
             let path = self.api.resource_of(&namespace).await?.path(None, Some(name));
             apply_if_missing(self.api, &path, namespace).await
         };

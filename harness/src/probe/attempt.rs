@@ -1,22 +1,22 @@
 //! Running one trial, and confirming what it finds.
+//!
+//! A check that fails is blamed on the operator only if the disturbance came before it, and if nothing in the history
+//! excuses it. The trial is then saved up to that step, and the saved file must fail in the same check.
 
 use std::{collections::BTreeSet, fs, path::Path};
 
-use serde_json::json;
-
 use super::{
-    Kind,
     filler::UNRELATED,
     results::{Finding, Status, TrialResult},
     subject::Subject,
-    trials::{Trial, Veto},
+    trials::{Meaning, Purpose, Trial, Veto},
 };
 use crate::{
     check::{Frame, judge},
-    history::{Change, CheckResult, HISTORY_FILE, History, Interval, Time, Verdict, load},
+    history::{CheckResult, EndReason, HISTORY_FILE, History, Interval, Time, Verdict, load},
     report::RunResult,
     run::{Job, Progress},
-    scenario::{Scenario, decode},
+    scenario::{BackoffCheck, Check, Filter, Scenario, ScenarioError, decode},
     schedule::{Error, Invocation, folders},
 };
 
@@ -25,8 +25,9 @@ pub const FINDINGS: &str = "findings";
 /// The folder for the first run of each trial.
 pub const TRIALS: &str = "trials";
 
-const DIFFERENT_STATE: &str = "it did not bring about the state of a healthy run";
 const MOST_DETAILS: usize = 3;
+/// Jitter around a fixed interval can make late gaps twice the first ones, which the `backoff` check takes for growth.
+const CLEAR_GROWTH: f64 = 3.0;
 
 pub struct Attempt<'a> {
     pub invocation: &'a Invocation,
@@ -34,42 +35,49 @@ pub struct Attempt<'a> {
     pub trial: &'a Trial,
 }
 
+/// A check that failed, and what it stood for.
+struct Failure<'a> {
+    result: &'a CheckResult,
+    purpose: Purpose,
+}
+
 impl Attempt<'_> {
     pub async fn run(&self) -> Result<TrialResult, Error> {
         let trial = self.trial;
-        let first = self.play(&Scenario::from_yaml(&self.text(trial.steps.len(), &trial.situation))?, TRIALS).await?;
-        let history = load(&first.artifacts.join(HISTORY_FILE)).unwrap_or_default();
-        let failed = failures(&first);
+        let first = self.play(&Scenario::from_yaml(&self.text(trial.steps.len(), &trial.situation)?)?, TRIALS).await?;
+        let history = match load(&first.artifacts.join(HISTORY_FILE)) {
+            Ok(history) => history,
+            Err(error) => return Ok(self.result(Status::Inconclusive(error.to_string()), first)),
+        };
+        let failed = self.failures(&first);
         let status = match failed.first() {
             _ if self.strayed(&history) => {
                 Status::Skipped("The operator writes to such objects, so they are not unrelated.".into())
             }
-            None if first.verdict == Verdict::Pass => Status::Passed,
-            None if trial.kind == Some(Kind::Discovery) && never_fired(&history) && went_to_its_end(&first) => {
-                Status::Skipped("The operator never asks for that group.".into())
-            }
-            None => Status::Inconclusive(unclear(&first)),
-            Some(failure) => {
-                let taken = trial
-                    .steps
-                    .iter()
-                    .position(|step| step["expect"].get(&failure.name).is_some())
-                    .map_or(0, |at| at + 1);
-                match self.excuse(&history, &failed, taken) {
-                    Some(status) => status,
-                    None => return self.confirm(&failed, taken).await,
+            None if first.verdict != Verdict::Pass => Status::Inconclusive(unclear(&first)),
+            None => match trial.veto {
+                Veto::Unfired(reason) if history.end == Some(EndReason::Completed) && self.never_fired(&history) => {
+                    Status::Skipped(reason.into())
                 }
-            }
+                _ => Status::Passed,
+            },
+            Some(failure) => match self.excuse(&history, failure) {
+                Some(reason) => Status::Inconclusive(reason),
+                None => return self.confirm(&failed).await,
+            },
         };
         let note = (status == Status::Passed).then(|| self.exits(&history)).flatten();
         let note = note.map(|exits| format!("{}, {exits}, and recovered when it was restarted.", trial.situation));
-        Ok(TrialResult { name: trial.name.clone(), kind: trial.kind, status, note, run: Some(first) })
+        Ok(TrialResult { note, ..self.result(status, first) })
+    }
+
+    fn result(&self, status: Status, run: RunResult) -> TrialResult {
+        TrialResult { run: Some(run), ..TrialResult::unrun(&self.trial.name, self.trial.kind, status) }
     }
 
     /// The trial's first `steps` steps, as a scenario.
-    fn text(&self, steps: usize, description: &str) -> String {
-        let Trial { name, operator, vars, .. } = self.trial;
-        self.subject.scenario(name, description, operator, vars, &self.trial.steps[..steps])
+    fn text(&self, steps: usize, description: &str) -> Result<String, ScenarioError> {
+        self.subject.scenario(&self.trial.name, description, &self.trial.variation, &self.trial.steps[..steps])
     }
 
     async fn play(&self, scenario: &Scenario, folder: &str) -> Result<RunResult, Error> {
@@ -78,92 +86,95 @@ impl Attempt<'_> {
         self.invocation.run(&job).await
     }
 
-    /// Saves the trial up to the step that failed, and runs that file.
-    async fn confirm(&self, failed: &[&CheckResult], steps: usize) -> Result<TrialResult, Error> {
-        let Trial { name, kind, situation, complaints, .. } = self.trial;
-        let sentence = |failed: &[&CheckResult]| {
-            let complaints: BTreeSet<&str> =
-                failed.iter().map(|check| complaints.get(&check.name).copied().unwrap_or(DIFFERENT_STATE)).collect();
-            format!("{situation}, {}.", complaints.into_iter().collect::<Vec<_>>().join(", and "))
-        };
-        let path = self.invocation.out.join(FINDINGS).join(format!("{name}.yaml"));
-        save(&path, &self.text(steps, &format!("Found by `kubefault probe`. {}", sentence(failed))))?;
+    /// They are all of one step, since a run stops at the first step that has any.
+    fn failures<'r>(&self, run: &'r RunResult) -> Vec<Failure<'r>> {
+        let failed = run.checks.iter().filter(|result| result.verdict == Verdict::Fail);
+        failed.filter_map(|result| Some(Failure { result, purpose: *self.trial.purposes.get(&result.name)? })).collect()
+    }
+
+    /// What was done, and what the operator then did wrong.
+    fn sentence(&self, failed: &[Failure<'_>]) -> String {
+        let complaints: BTreeSet<&str> = failed.iter().map(|failure| failure.purpose.meaning.complaint()).collect();
+        format!("{}, {}.", self.trial.situation, Vec::from_iter(complaints).join(", and "))
+    }
+
+    /// Saves the trial up to the step that failed, and runs that file. `failed` is not empty.
+    async fn confirm(&self, failed: &[Failure<'_>]) -> Result<TrialResult, Error> {
+        let sentence = self.sentence(failed);
+        let path = self.invocation.out.join(FINDINGS).join(format!("{}.yaml", self.trial.name));
+        save(&path, &self.text(failed[0].purpose.step + 1, &format!("Found by `kubefault probe`. {sentence}"))?)?;
         (self.invocation.on_progress)(Progress::Planned(1));
         let second = self.play(&Scenario::load(&path)?, FINDINGS).await?;
-        let mut again = failures(&second);
-        again.retain(|check| failed.iter().any(|earlier| earlier.name == check.name));
+        let mut again = self.failures(&second);
+        again.retain(|failure| failed.iter().any(|earlier| earlier.result.name == failure.result.name));
         let status = if again.is_empty() {
             let _ = fs::remove_file(&path);
             Status::Inconclusive(format!(
-                "It failed once, and not when run again. {} {}",
-                sentence(failed),
-                failed[0].message
+                "It failed once, and not when run again. {sentence} {}",
+                failed[0].result.message
             ))
         } else {
-            let mut details: Vec<&str> = again.iter().map(|check| &*check.message).take(MOST_DETAILS).collect();
+            let mut details: Vec<&str> =
+                again.iter().map(|failure| &*failure.result.message).take(MOST_DETAILS).collect();
             details.dedup();
             let history = load(&second.artifacts.join(HISTORY_FILE)).unwrap_or_default();
             let exits = self.exits(&history).map_or(String::new(), |exits| format!(" On the way {exits}."));
-            let message = format!("{} {}{exits}", sentence(&again), details.join(" "));
             Status::Found(Finding {
-                message,
-                checks: again.iter().map(|check| check.name.clone()).collect(),
+                message: format!("{} {}{exits}", self.sentence(&again), details.join(" ")),
+                checks: again.iter().map(|failure| failure.result.name.clone()).collect(),
                 scenario: path,
             })
         };
-        Ok(TrialResult { name: name.clone(), kind: *kind, status, note: None, run: Some(second) })
+        Ok(self.result(status, second))
     }
 
-    /// Why a failure in step number `steps` is no finding.
-    fn excuse(&self, history: &History, failed: &[&CheckResult], steps: usize) -> Option<Status> {
-        let Trial { kind, disturbed_from, veto, complaints, .. } = self.trial;
-        let CheckResult { name, message, .. } = failed[0];
-        if kind.is_none() || steps <= *disturbed_from || never_fired(history) && !complaints.contains_key(name) {
-            return Some(Status::Inconclusive(format!("With no fault to blame, {name} failed: {message}")));
+    /// Why `failure` is no finding.
+    fn excuse(&self, history: &History, failure: &Failure<'_>) -> Option<String> {
+        let Failure { result, purpose } = failure;
+        let is_of_state = purpose.meaning == Meaning::State;
+        let came_after = self.trial.disturbance.is_some_and(|disturbance| disturbance.step < purpose.step);
+        if !came_after || is_of_state && self.never_fired(history) {
+            return Some(format!("With no fault to blame, {} failed: {}", result.name, result.message));
         }
-        match veto {
-            Veto::Exited => {
-                self.exits(history).map(|exits| Status::Inconclusive(format!("After its restart {exits}.")))
-            }
-            Veto::BackedOff(filter) if complaints.contains_key(name) => {
+        match self.trial.veto {
+            Veto::Exited => self.exits(history).map(|exits| format!("After its restart {exits}.")),
+            Veto::BackedOff if !is_of_state => {
                 let window = Interval { from: Time::ZERO, to: history.latest };
-                let judged = judge(&decode(&json!({"backoff": filter})).ok()?, history, &Frame::over(window));
-                (judged.verdict == Verdict::Pass)
-                    .then(|| Status::Inconclusive(format!("It slows down, but little. {}", judged.message)))
+                let judged = judge(&backoff_among(result)?, history, &Frame::over(window));
+                let gap = |name: &str| judged.measured.get(name)?.as_f64();
+                let grew = judged.verdict == Verdict::Pass && gap("lateGap")? >= gap("earlyGap")? * CLEAR_GROWTH;
+                grew.then(|| format!("It slows down, but little. {}", judged.message))
             }
             _ => None,
         }
     }
 
+    /// Whether the disturbance was a fault that hit nothing. No fault is injected before it.
+    fn never_fired(&self, history: &History) -> bool {
+        self.trial.disturbance.is_some_and(|disturbance| disturbance.is_fault)
+            && history.faults.first().is_none_or(|fault| fault.firings.is_empty())
+    }
+
     fn strayed(&self, history: &History) -> bool {
         let mut writes =
             history.requests.iter().filter(|one| *one.client == *self.subject.operator && one.verb.is_write());
-        matches!(self.trial.veto, Veto::Related)
+        self.trial.veto == Veto::Related
             && writes.any(|write| *write.namespace == *UNRELATED || write.name.starts_with(UNRELATED))
     }
 
     /// Says how the operator ended by itself, if it did.
     fn exits(&self, history: &History) -> Option<String> {
-        let own = history.processes.iter().filter(|event| *event.replica.name == *self.subject.operator);
-        let exits: Vec<_> = own
-            .filter_map(|event| if let Change::Exited { status } = &event.change { Some(status) } else { None })
-            .collect();
+        let exits = self.subject.exits(history);
         let times = if exits.len() == 1 { "once".into() } else { format!("{} times", exits.len()) };
         Some(format!("it exited {times} ({})", exits.last()?))
     }
 }
 
-fn never_fired(history: &History) -> bool {
-    history.faults.first().is_some_and(|fault| fault.firings.is_empty())
-}
-
-/// Whether nothing but the word on its fault keeps `run` from passing.
-fn went_to_its_end(run: &RunResult) -> bool {
-    run.checks.iter().all(|check| check.verdict == Verdict::Pass || check.name == "fault")
-}
-
-fn failures(run: &RunResult) -> Vec<&CheckResult> {
-    run.checks.iter().filter(|check| check.verdict == Verdict::Fail).collect()
+/// A `backoff` check on the requests that `result` counted. Its filter has the run's own namespace, as the trial's has not.
+fn backoff_among(result: &CheckResult) -> Option<Check> {
+    let Filter { client, verb, group, resource, subresource, namespace, name, code } =
+        decode::<Check>(result.spec.as_ref()?).ok()?.filter()?;
+    Some(Check::Backoff(BackoffCheck { client, verb, group, resource, subresource, namespace, name, code }))
 }
 
 fn unclear(run: &RunResult) -> String {

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::reference::Reference;
 use crate::{
     client::{Api, JSON, Resource},
+    history::Request,
     scenario::literal,
 };
 
@@ -22,21 +22,17 @@ pub struct Filler {
     pub blank: Option<Value>,
 }
 
-/// Adds the kinds that have been listed so far, and looks for a blank of those that lack one.
-pub async fn learn(reference: &mut Reference, api: &Api, namespace: &str) {
-    let lists = reference
-        .acts
-        .iter()
-        .flat_map(|act| &act.requests)
-        .filter(|one| one.list.is_some() && one.namespace.is_empty());
+/// Adds the kinds that `requests` list to `fillers`, and looks for a blank of those that lack one.
+pub async fn learn(fillers: &mut Vec<Filler>, requests: &[&Request], api: &Api, namespace: &str) {
+    let lists = requests.iter().filter(|one| one.list.is_some() && one.namespace.is_empty());
     let listed: BTreeSet<_> = lists.map(|request| (request.group.clone(), request.resource.clone())).collect();
     for (group, plural) in listed {
         let is_this = |filler: &Filler| filler.resource.group() == &*group && filler.resource.plural == *plural;
-        if !reference.fillers.iter().any(|filler| is_this(filler) && filler.blank.is_some())
+        if !fillers.iter().any(|filler| is_this(filler) && filler.blank.is_some())
             && let Ok(resource) = api.resolve_plural(&plural, Some(&group)).await
         {
-            reference.fillers.retain(|filler| !is_this(filler));
-            reference.fillers.push(Filler { blank: blank(&resource, api, namespace).await, resource });
+            fillers.retain(|filler| !is_this(filler));
+            fillers.push(Filler { blank: blank(&resource, api, namespace).await, resource });
         }
     }
 }

@@ -2,8 +2,6 @@
 
 use std::{collections::BTreeSet, fmt, time::Duration};
 
-use serde_json::{Value, json};
-
 use super::{
     filler::Filler,
     locks::Lock,
@@ -11,7 +9,10 @@ use super::{
     state::State,
     workload::{Act, NAMESPACE},
 };
-use crate::history::{Name, Request, Verb};
+use crate::{
+    history::{Name, Request, Verb},
+    scenario::build::Filter,
+};
 
 /// A write that is repeated more often than this is a loop, and its later turns are like the earlier.
 const MOST_REPEATS: usize = 3;
@@ -27,14 +28,23 @@ pub struct Write {
     pub name: Name,
 }
 
+/// A write that changes something in every healthy run.
+#[derive(Clone, Debug)]
+pub struct SteadyWrite {
+    pub write: Write,
+    /// How many like it came before it in its act.
+    pub earlier: usize,
+    /// Whether the operator held all its locks by then.
+    pub as_leader: bool,
+}
+
 /// One act, and what comes of it.
 #[derive(Clone, Debug)]
 pub struct Habit {
     pub act: Act,
     /// The requests that followed it in the first run.
     pub requests: Vec<Request>,
-    /// Each write that changed something, with how many like it came before, and whether the locks were held by then.
-    pub writes: Vec<(Write, usize, bool)>,
+    pub writes: Vec<SteadyWrite>,
     /// The resources on which watches opened.
     pub watched: BTreeSet<Name>,
     pub state: State,
@@ -114,8 +124,8 @@ impl Habits {
 }
 
 /// The writes of the first run that every run made.
-fn steady_writes(runs: &[Vec<&Request>], locks: &[Lock]) -> Vec<(Write, usize, bool)> {
-    let mut steady: Vec<(Write, usize, bool)> = Vec::new();
+fn steady_writes(runs: &[Vec<&Request>], locks: &[Lock]) -> Vec<SteadyWrite> {
+    let mut steady: Vec<SteadyWrite> = Vec::new();
     for (position, request) in runs[0].iter().enumerate() {
         let Request { verb, group, resource, subresource, namespace, name, at, .. } = (*request).clone();
         let named = Write { verb, group, resource, subresource, namespace, name };
@@ -123,9 +133,8 @@ fn steady_writes(runs: &[Vec<&Request>], locks: &[Lock]) -> Vec<(Write, usize, b
         let write = if fewest(&named) > Some(0) { named } else { Write { name: Name::default(), ..named } };
         // A write without a name also covers the named ones before it.
         let earlier = runs[0][..position].iter().filter(|one| write.covers(one)).count();
-        if steady.iter().filter(|(other, ..)| *other == write).count() < MOST_REPEATS && Some(earlier) < fewest(&write)
-        {
-            steady.push((write, earlier, locks.iter().all(|lock| lock.taken < at)));
+        if steady.iter().filter(|other| other.write == write).count() < MOST_REPEATS && Some(earlier) < fewest(&write) {
+            steady.push(SteadyWrite { write, earlier, as_leader: locks.iter().all(|lock| lock.taken < at) });
         }
     }
     steady
@@ -139,15 +148,18 @@ impl Write {
     }
 
     /// A filter for these writes by `client`.
-    pub fn filter(&self, client: &str) -> Value {
+    pub fn filter(&self, client: &str) -> Filter {
         let group = if self.group.is_empty() { "core" } else { &self.group };
-        let mut filter = json!({
-            "client": client, "verb": self.verb, "group": group, "resource": self.resource, "subresource": self.subresource,
-        });
-        for (key, value) in [("namespace", &self.namespace), ("name", &self.name)] {
-            if !value.is_empty() {
-                filter[key] = json!(value);
-            }
+        let mut filter = Filter::client(client)
+            .verb(self.verb.as_str())
+            .group(group)
+            .resource(&*self.resource)
+            .subresource(&*self.subresource);
+        if !self.namespace.is_empty() {
+            filter = filter.namespace(&*self.namespace);
+        }
+        if !self.name.is_empty() {
+            filter = filter.name(&*self.name);
         }
         filter
     }

@@ -1,4 +1,4 @@
-//! The kinds of trial.
+//! The kinds of trial, in one table. Its order is that of the results.
 
 use std::{fmt, str::FromStr};
 
@@ -6,47 +6,43 @@ use serde::{Serialize, Serializer};
 
 use crate::scenario::unknown;
 
-/// What a trial does to the operator.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    IdleWrites,
-    Outage,
-    Watch,
-    Backoff,
-    Discovery,
-    Lease,
-    Scale,
-    Crash,
-    LostReply,
-}
-
-impl Kind {
-    pub const ALL: [Self; 9] = [
-        Self::IdleWrites,
-        Self::Outage,
-        Self::Watch,
-        Self::Backoff,
-        Self::Discovery,
-        Self::Lease,
-        Self::Scale,
-        Self::Crash,
-        Self::LostReply,
-    ];
-
-    fn as_str(self) -> &'static str {
-        match self {
-            Self::IdleWrites => "idle-writes",
-            Self::Outage => "outage",
-            Self::Watch => "watch",
-            Self::Backoff => "backoff",
-            Self::Discovery => "discovery",
-            Self::Lease => "lease",
-            Self::Scale => "scale",
-            Self::Crash => "crash",
-            Self::LostReply => "lost-reply",
+macro_rules! kinds {
+    ($($kind:ident: $name:literal,)*) => {
+        /// What a trial does to the operator.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Kind {
+            $($kind,)*
         }
-    }
+
+        impl Kind {
+            /// Every kind.
+            pub const ALL: [Self; [$($name),*].len()] = [$(Self::$kind),*];
+
+            fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$kind => $name,)*
+                }
+            }
+        }
+    };
 }
+
+kinds! {
+    IdleWrites: "idle-writes",
+    Outage: "outage",
+    Watch: "watch",
+    Backoff: "backoff",
+    Discovery: "discovery",
+    Lease: "lease",
+    Scale: "scale",
+    Crash: "crash",
+    LostReply: "lost-reply",
+}
+
+/// A word that names no kind.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", unknown("kind", .0, Kind::ALL.map(Kind::as_str)))]
+pub struct UnknownKind(String);
 
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -55,11 +51,11 @@ impl fmt::Display for Kind {
 }
 
 impl FromStr for Kind {
-    type Err = String;
+    type Err = UnknownKind;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, UnknownKind> {
         let found = Self::ALL.into_iter().find(|kind| kind.as_str() == text);
-        found.ok_or_else(|| unknown("kind", text, Self::ALL.map(Self::as_str)))
+        found.ok_or_else(|| UnknownKind(text.into()))
     }
 }
 

@@ -8,6 +8,7 @@ use super::workload::NAMESPACE;
 use crate::{
     client::Api,
     history::{History, LockKind, Recorder, Request, Time},
+    scenario::build::{Check, Lease},
 };
 
 /// client-go's candidates sleep up to this many retry periods between tries.
@@ -42,10 +43,13 @@ impl Lock {
         self.duration + self.longest_sleep() * 2
     }
 
-    /// A `lease` check on it, with one condition.
-    pub fn check(&self, condition: &str, value: impl Into<Value>) -> Value {
-        let lock = format!("{}/{}", self.namespace, self.name);
-        json!({"lease": {"lock": lock, "lockKind": self.kind, condition: value.into()}})
+    /// A `lease` check on it, with no condition yet.
+    pub fn check(&self) -> Lease {
+        let check = Check::lease(format!("{}/{}", self.namespace, self.name));
+        match self.kind {
+            LockKind::Lease => check,
+            LockKind::ConfigMap => check.config_map(),
+        }
     }
 
     /// What it takes to name it in a step.

@@ -2,23 +2,28 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
     time::Duration,
 };
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
-    Settings,
     filler::{self, Filler},
     locks::{self, Lock},
-    subject::Subject,
+    settings::Settings,
+    subject::{Subject, Variation},
     workload::{Act, NAMESPACE},
 };
 use crate::{
     client::{Api, Resource},
-    history::{Change, Effect, EndReason, History, Interval, Name, Recorder, Request, Time, Verb},
-    run::{Job, Run, TakeError},
-    scenario::{Scenario, build::Step, literal},
+    history::{Effect, EndReason, History, Interval, Recorder, Request, Time, Verb},
+    run::{Halted, Job, Run, TakeError},
+    scenario::{
+        Scenario,
+        build::{Check, Filter, Step},
+        literal,
+    },
     schedule::{Error, Invocation},
 };
 
@@ -27,6 +32,19 @@ const REACTION: Duration = Duration::from_secs(10);
 /// An operator that never stops writing is taken as it is after this many times the settling time.
 const RESTLESS: u32 = 8;
 const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+/// Why the reference runs taught nothing.
+#[derive(Debug, thiserror::Error)]
+pub enum LearnError {
+    #[error("A run with no fault did not go well. {halted}\nIts logs are in {}", artifacts.display())]
+    Unhealthy { halted: Halted, artifacts: PathBuf },
+    #[error(
+        "The operator wrote nothing, so there is no telling whether it works. Give it a workload, or a longer --settle."
+    )]
+    WroteNothing,
+    #[error(transparent)]
+    CouldNotRun(#[from] Error),
+}
 
 /// A kind of object in one namespace, or in none.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,83 +102,94 @@ struct Watcher<'a> {
     namespace: String,
     /// The names written so far in each scope, and where that scope is served.
     written: BTreeMap<Scope, (Resource, BTreeSet<String>)>,
+    /// The namespaces that have been seen to exist.
+    known_namespaces: BTreeSet<String>,
 }
 
-/// Makes reference run number `round`. The inner error says why it was not healthy.
+/// Makes reference run number `round`.
 pub async fn observe(
     invocation: &Invocation,
     subject: &Subject,
     settings: &Settings,
     round: u32,
-) -> Result<Result<Reference, String>, Error> {
-    let text = subject.scenario("reference", "A healthy run.", &Value::Null, &Default::default(), &subject.setup);
-    let job = Job::new(&Scenario::from_yaml(&text)?, None, Some(round), &invocation.options, &invocation.out)?;
+) -> Result<Reference, LearnError> {
+    let job = job(invocation, subject, round)?;
     let _place = invocation.clusters.acquire().await;
-    let mut run = invocation.start(Job { open_ended: true, ..job }).await?;
-    let mut reference = None;
-    if let Ok(stage) = run.stage() {
-        let (api, namespace) = (stage.api().clone(), stage.namespace().to_owned());
-        let recorder = run.recorder().clone();
-        let watcher = Watcher { subject, settings, recorder: &recorder, api, namespace, written: BTreeMap::new() };
-        reference = invocation.interrupt.run_until_cancelled(watcher.play(&mut run)).await.flatten();
+    let mut run = invocation.start(job).await?;
+    let watched = invocation.interrupt.run_until_cancelled(watch(&mut run, subject, settings)).await;
+    let watched =
+        watched.unwrap_or_else(|| Err(run.halt(EndReason::Interrupted, "interrupted", "The run was interrupted.")));
+    let artifacts = run.finish().await.artifacts;
+    watched.map_err(|halted| LearnError::Unhealthy { halted, artifacts })
+}
+
+/// Its plan is the set-up. Each act is added once the operator has settled after the one before.
+fn job(invocation: &Invocation, subject: &Subject, round: u32) -> Result<Job, Error> {
+    let text = subject.scenario("reference", "A healthy run.", &Variation::default(), &subject.setup)?;
+    let job = Job::new(&Scenario::from_yaml(&text)?, None, Some(round), &invocation.options, &invocation.out)?;
+    Ok(Job { open_ended: true, ..job })
+}
+
+async fn watch(run: &mut Run, subject: &Subject, settings: &Settings) -> Result<Reference, Halted> {
+    let recorder = run.recorder().clone();
+    let stage = run.stage()?;
+    let watcher = Watcher {
+        subject,
+        settings,
+        recorder: &recorder,
+        api: stage.api().clone(),
+        namespace: stage.namespace().to_owned(),
+        written: BTreeMap::new(),
+        known_namespaces: BTreeSet::from([stage.namespace().to_owned()]),
+    };
+    watcher.play(run).await
+}
+
+/// Takes `step`. One that is not valid halts the run, as one that fails does.
+async fn take(run: &mut Run, step: Step) -> Result<(), Halted> {
+    match run.take([step]).await {
+        Ok(_) => Ok(()),
+        Err(TakeError::Halted(halted)) => Err(halted),
+        Err(TakeError::Refused(mistake)) => Err(run.halt(EndReason::StepFailed, "step", &mistake.to_string())),
     }
-    let result = run.finish().await;
-    let reason = result.checks.last().map(|check| check.message.as_str()).unwrap_or_default();
-    Ok(reference.ok_or_else(|| format!("{reason}\nIts logs are in {}", result.artifacts.display())))
 }
 
 impl Watcher<'_> {
-    async fn play(mut self, run: &mut Run) -> Option<Reference> {
-        run.play().await.ok()?;
+    async fn play(mut self, run: &mut Run) -> Result<Reference, Halted> {
+        let operator = &self.subject.operator;
+        run.play().await?;
         let mut reference = Reference::default();
         for act in &self.subject.acts {
             let from = self.recorder.now();
-            if !self.take(run, act.step.clone()).await {
+            if let Err(halted) = take(run, act.step.clone()).await {
                 // The operator, or a garbage collector, may have removed it already.
-                return act.tidies.then_some(reference);
+                return if act.tidies { Ok(reference) } else { Err(halted) };
             }
             if reference.acts.is_empty() {
-                let first = json!({"requests": {"client": self.subject.operator, "min": 1}});
-                let patience = format!("{}ms", self.settings.patience.max(REACTION * 3).as_millis());
-                self.take(run, json!({"wait": first, "within": patience})).await.then_some(())?;
+                let first_request = Check::requests(Filter::client(operator)).min(1);
+                take(run, Step::wait(first_request).within(self.settings.patience.max(REACTION * 3))).await?;
             }
             self.settle(from, &reference).await;
             let window = Interval { from, to: self.recorder.now() };
             let requests = self.recorder.read(|history| self.requests(history, window));
-            reference.locks = locks::learn(&self.subject.operator, self.recorder, &self.api, &self.namespace).await;
+            reference.locks = locks::learn(operator, self.recorder, &self.api, &self.namespace).await;
             let state = self.snapshot(act, &requests, &reference.locks).await;
             reference.acts.push(Aftermath { window, requests, state });
             if !act.tidies {
-                filler::learn(&mut reference, &self.api, &self.namespace).await;
+                let requests: Vec<&Request> = reference.acts.iter().flat_map(|act| &act.requests).collect();
+                filler::learn(&mut reference.fillers, &requests, &self.api, &self.namespace).await;
             }
         }
-        let is_operator = |name: &Name| **name == *self.subject.operator;
-        let (peak_memory, exit) = self.recorder.read(|history| {
-            let samples = history.samples.iter().filter(|sample| is_operator(&sample.replica.name));
-            let mut events = history.processes.iter().filter(|event| is_operator(&event.replica.name));
-            let exit = events.find_map(|event| {
-                if let Change::Exited { status } = &event.change { Some(status.clone()) } else { None }
-            });
-            (samples.map(|sample| sample.memory).max(), exit)
+        if let Some(status) = self.recorder.read(|history| self.subject.exits(history).into_iter().next()) {
+            let message = format!("The operator ended by itself ({status}), with no fault in force.");
+            return Err(run.halt(EndReason::StepFailed, "healthy", &message));
+        }
+        reference.peak_memory = self.recorder.read(|history| {
+            let own = history.samples.iter().filter(|sample| *sample.replica.name == **operator);
+            own.map(|sample| sample.memory).max()
         });
-        if let Some(status) = exit {
-            run.halt(
-                EndReason::StepFailed,
-                "healthy",
-                &format!("The operator ended by itself ({status}), with no fault in force."),
-            );
-            return None;
-        }
-        let healthy = json!({"process": {"operator": self.subject.operator, "running": true}});
-        self.take(run, json!({"expect": {"healthy": healthy}})).await.then_some(Reference { peak_memory, ..reference })
-    }
-
-    async fn take(&self, run: &mut Run, step: Value) -> bool {
-        let taken = run.take([Step::as_written(step)]).await;
-        if let Err(TakeError::Refused(mistake)) = &taken {
-            run.halt(EndReason::StepFailed, "step", &mistake.to_string());
-        }
-        taken.is_ok()
+        take(run, Step::expect("healthy", Check::process(operator).running(true))).await?;
+        Ok(reference)
     }
 
     /// Returns once nothing has changed for the settling time.
@@ -226,6 +255,13 @@ impl Watcher<'_> {
         for (scope, (resource, names)) in &self.written {
             let namespace =
                 scope.namespace.as_deref().map(|name| if name == NAMESPACE { &*self.namespace } else { name });
+            if let Some(namespace) = namespace.filter(|name| !self.known_namespaces.contains(*name)) {
+                // That a namespace which never existed holds nothing is no evidence.
+                if self.api.get(&format!("/api/v1/namespaces/{namespace}")).await.is_err() {
+                    continue;
+                }
+                self.known_namespaces.insert(namespace.to_owned());
+            }
             let Ok(list) = self.api.get(&resource.path(namespace, None)).await else { continue };
             let items = list["items"].as_array().map(Vec::as_slice).unwrap_or_default();
             let named = items

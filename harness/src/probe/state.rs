@@ -1,4 +1,4 @@
-//! What every healthy run leaves in the cluster, as checks.
+//! What every healthy run leaves in the cluster. Trials expect it after each act.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -19,11 +19,31 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// Runs made side by side may share a date, a time of day, or seconds since 1970.
 static TIME: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|\b[12]\d{9}").ok());
 
-/// Checks by name.
+/// The healthy state after one act.
 #[derive(Clone, Debug, Default)]
 pub struct State {
-    pub objects: Map<String, Value>,
-    pub counts: Map<String, Value>,
+    pub objects: Vec<Present>,
+    pub counts: Vec<Count>,
+}
+
+/// An object that must exist.
+#[derive(Clone, Debug)]
+pub struct Present {
+    /// For people, as in `ConfigMap/shop/first`.
+    pub label: String,
+    /// The fields that it must have.
+    pub partial: Value,
+}
+
+/// How many objects a scope must hold.
+#[derive(Clone, Debug)]
+pub struct Count {
+    /// For people, as in `count/ConfigMap/shop`.
+    pub label: String,
+    pub scope: Scope,
+    /// An object with no name, which selects all of the scope.
+    pub partial: Value,
+    pub equals: u64,
 }
 
 impl State {
@@ -40,9 +60,12 @@ impl State {
                 bare["metadata"] = json!({"namespace": namespace});
             }
             if all.iter().all(|other| other.count == first.count) {
-                state
-                    .counts
-                    .insert(format!("count/{label}"), json!({"count": {"object": bare, "equals": first.count}}));
+                state.counts.push(Count {
+                    label: format!("count/{label}"),
+                    scope: scope.clone(),
+                    partial: bare.clone(),
+                    equals: first.count as u64,
+                });
             }
             for name in first.written.keys() {
                 let Some(versions) = all.iter().map(|run| run.written.get(name)).collect::<Option<Vec<_>>>() else {
@@ -64,7 +87,7 @@ impl State {
                 {
                     expected[key] = value.clone();
                 }
-                state.objects.insert(format!("{label}/{name}"), json!({"object": expected}));
+                state.objects.push(Present { label: format!("{label}/{name}"), partial: expected });
             }
         }
         state
@@ -137,13 +160,14 @@ mod tests {
         let one = run("Widget", 2, &[("a", object("1", json!([ready, synced]))), ("a-x1", json!({}))]);
         let two = run("Widget", 2, &[("a", object("2", json!([synced, ready]))), ("a-x2", json!({}))]);
         let state = State::shared_by(&[&one, &two]);
-        let expected = json!({"Widget/a": {"object": {
+        let expected = json!({
             "apiVersion": "v1", "kind": "Widget", "metadata": {"name": "a", "finalizers": ["f"]},
             "data": {"message": "hello"},
             "status": {"conditions": [{"type": "Ready", "status": "True"}, {"type": "Synced"}]},
-        }}});
-        assert_eq!(Value::from(state.objects), expected);
-        assert_eq!(state.counts["count/Widget"]["count"]["equals"], 2);
+        });
+        let objects: Vec<_> = state.objects.iter().map(|object| (&*object.label, &object.partial)).collect();
+        assert_eq!(objects, [("Widget/a", &expected)]);
+        assert_eq!((&*state.counts[0].label, state.counts[0].equals), ("count/Widget", 2));
         assert!(State::shared_by(&[&one, &run("Widget", 3, &[])]).counts.is_empty());
     }
 
@@ -153,6 +177,6 @@ mod tests {
             run("Secret", 1, &[("s", json!({"metadata": {"annotations": {"a": "hush"}}, "data": {"k": "hush"}}))]);
         let state = State::shared_by(&[&secret, &secret]);
         assert_eq!(state.objects.len(), 1);
-        assert!(!Value::from(state.objects).to_string().contains("hush"));
+        assert!(!state.objects[0].partial.to_string().contains("hush"));
     }
 }

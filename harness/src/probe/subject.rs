@@ -2,19 +2,26 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
-use super::workload::{self, Act};
+use super::workload::{self, Act, UserStep};
 use crate::{
-    history::REDACTED,
+    history::{Change, History, REDACTED},
     run::Job,
-    scenario::{Action, Component, Control, Provider, Scenario, literal, to_yaml, unknown},
+    scenario::{
+        Action, Component, Control, Provider, Scenario, ScenarioError, Vars,
+        build::{Check, Cluster, Operator, Step},
+        literal, unknown,
+    },
     schedule::{Error, Options},
     tools::VersionRequest,
 };
 
 /// The name of an operator that is given as a command.
 const OPERATOR: &str = "operator";
+
+/// The operator that stands in for the cluster's controller-manager.
+const HOUSEKEEPER: &str = "housekeeping";
 
 /// The names that stay live in a command from the command line. Any other `$(` there is the shell's.
 const COMMAND_NAMES: [&str; 4] = ["$(kubeconfig)", "$(namespace)", "$(replica)", "$(port."];
@@ -25,16 +32,33 @@ pub struct Subject {
     pub operator: String,
     /// A run of the scenario that it was taken from.
     pub source: Job,
-    /// The keys that every generated scenario has: `dir`, `vars`, `cluster` and `operators`.
-    base: Map<String, Value>,
+    /// The vars of every generated scenario.
+    vars: Vars,
+    cluster: Cluster,
     /// The steps before the operator starts.
-    pub setup: Vec<Value>,
+    pub setup: Vec<Step>,
     /// Whether the cluster's own controller-manager runs, and steps can act on it.
     pub controls_manager: bool,
-    /// The operators that stand in for it.
-    pub housekeepers: Vec<String>,
+    /// The operator that stands in for it.
+    housekeeper: Option<Operator>,
     /// The start of the operator, then the workload, then its deletion.
     pub acts: Vec<Act>,
+}
+
+/// How a trial runs the operator. The default is one copy, restarted as a Pod would be.
+#[derive(Clone, Debug)]
+pub struct Variation {
+    pub replicas: u16,
+    /// Whether it is started again when it exits.
+    pub restarts: bool,
+    /// Vars beside the subject's own.
+    pub vars: Vars,
+}
+
+impl Default for Variation {
+    fn default() -> Self {
+        Self { replicas: 1, restarts: true, vars: Vars::new() }
+    }
 }
 
 impl Subject {
@@ -48,24 +72,21 @@ impl Subject {
         let live = |word: &String| {
             COMMAND_NAMES.iter().fold(word.replace("$(", "$$("), |word, name| word.replace(&format!("${name}"), name))
         };
-        let steps = |paths: &[PathBuf]| -> Vec<Value> {
-            paths.iter().map(|path| json!({"apply": literal(&path.to_string_lossy().into())})).collect()
-        };
-        let steps = [steps(apply), vec![json!({"start": OPERATOR})], steps(workload)].concat();
+        let applied = |path: &PathBuf| Step::apply(literal(&path.to_string_lossy().into()));
         let is_local = options.provider.unwrap_or_default() == Provider::Local;
-        let document = json!({
-            "apiVersion": "kubefault/v1", "kind": "Scenario", "name": "probe",
-            "vars": {"command": command.iter().map(live).collect::<Vec<_>>()},
-            "cluster": {"controllerManager": !is_local},
-            "operators": {OPERATOR: {"command": "$(command)"}},
-            "steps": steps,
-        });
+        let scenario = Scenario::builder("probe")
+            .var("command", command.iter().map(live).collect::<Vec<_>>())
+            .cluster(Cluster::new().controller_manager(!is_local))
+            .operator(OPERATOR, Operator::command_in("command"))
+            .steps(apply.iter().map(applied))
+            .step(Step::start(OPERATOR))
+            .steps(workload.iter().map(applied));
         // The user wrote no scenario, so its lines would mean nothing.
         let plain = |error| match error {
             Error::Scenario(error) => Error::setting("probe", error.message()),
             other => other,
         };
-        let scenario = Scenario::from_yaml(&to_yaml(&document)).map_err(|error| plain(error.into()))?;
+        let scenario = scenario.build().map_err(|error| plain(error.into()))?;
         let mut subject = Self::read(&scenario, None, options).map_err(plain)?;
         if is_local {
             subject.add_housekeeper(subject.source.version);
@@ -81,16 +102,16 @@ impl Subject {
 
     fn read(scenario: &Scenario, operator: Option<&str>, options: &Options) -> Result<Self, Error> {
         let job = Job::new(scenario, None, None, options, Path::new(""))?;
-        let (plan, document) = (&job.plan, &job.plan.document);
-        let steps: Vec<(&Value, &Action)> =
-            document.steps.iter().zip(plan.top_level().map(|step| &step.action)).collect();
+        let plan = &job.plan;
+        let steps: Vec<UserStep<'_>> = plan.steps.iter().zip(plan.top_level()).collect();
         let started = |action: &Action| match action {
             Action::Control(Control::Start, target) if Component::named(&target.name).is_none() => {
                 Some(target.name.clone())
             }
             _ => None,
         };
-        let first_start = |name: &str| steps.iter().position(|(_, action)| started(action).as_deref() == Some(name));
+        let first_start =
+            |name: &str| steps.iter().position(|(_, step)| started(&step.action).as_deref() == Some(name));
         let names = || plan.operators.keys().map(String::as_str);
         let operator = match operator {
             Some(name) if plan.operators.contains_key(name) => name,
@@ -106,40 +127,36 @@ impl Subject {
         let prepares = |action: &Action| {
             workload::changes_objects(action) || started(action).is_some() || matches!(action, Action::Wait(..))
         };
-        let mut setup: Vec<Value> =
-            before.iter().filter(|(_, action)| prepares(action)).map(|(step, _)| (*step).clone()).collect();
+        let mut setup: Vec<Step> =
+            before.iter().filter(|(_, step)| prepares(&step.action)).map(|(written, _)| Step::of(written)).collect();
         let controls_manager = plan.cluster.controller_manager && job.provider != Provider::Existing;
         if controls_manager && !setup.is_empty() {
             // Its garbage collector would take 30 s to notice new CRDs.
-            setup.push(json!({"restart": Component::ControllerManager.name()}));
+            setup.push(Step::restart(Component::ControllerManager.name()));
         }
 
-        let mut cluster = document.cluster.clone().filter(Value::is_object).unwrap_or_else(|| json!({}));
-        if job.provider != Provider::Local || !cluster["provider"].is_null() {
-            cluster["provider"] = job.provider.to_string().into();
+        let mut cluster = Cluster::of(plan);
+        if job.provider != Provider::Local || plan.cluster.provider.is_some() {
+            cluster = cluster.provider(job.provider);
         }
-        if let (true, Some(version)) = (cluster["version"].is_null(), &options.kubernetes) {
-            cluster["version"] = version.clone().into();
+        if let (None, Some(version)) = (&plan.cluster.version, &options.kubernetes) {
+            cluster = cluster.version(version);
         }
         // A secret that came with --set is not saved.
-        let (defaults, mut vars) = (scenario.document()?.vars, job.header().vars);
+        let defaults = scenario.document()?.vars;
+        let mut vars: Vars = job.header().vars.into_iter().collect();
         vars.iter_mut()
             .filter(|(_, value)| *value == REDACTED)
             .for_each(|(name, value)| *value = defaults[name].clone());
-        let base = [
-            ("dir", plan.folder.to_string_lossy().into()),
-            ("vars", json!(vars)),
-            ("cluster", cluster),
-            ("operators", json!(document.operators)),
-        ];
         Ok(Self {
             acts: workload::acts(plan, operator, after),
             operator: operator.into(),
             source: job.clone(),
-            base: base.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
+            vars,
+            cluster,
             setup,
             controls_manager,
-            housekeepers: Vec::new(),
+            housekeeper: None,
         })
     }
 
@@ -159,44 +176,56 @@ impl Subject {
             "--secure-port=0",
         ];
         args.extend((minor <= 22).then_some("--port=0"));
-        let name = "housekeeping";
-        self.base["operators"][name] = json!({"tool": tool, "args": args, "restart": "always"});
+        self.housekeeper = Some(Operator::tool(tool).args(args).restart_always());
         let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}});
-        self.setup.extend([json!({"start": name}), json!({"wait": {"object": account}, "within": "2m"})]);
-        self.housekeepers.push(name.into());
+        self.setup.extend([Step::start(HOUSEKEEPER), Step::wait(Check::object(account)).within("2m")]);
+    }
+
+    /// The cluster's own controllers, or what stands in for them, as steps name them.
+    pub fn bystanders(&self) -> Vec<&'static str> {
+        let housekeeper = self.housekeeper.as_ref().map(|_| HOUSEKEEPER);
+        housekeeper.into_iter().chain(self.controls_manager.then_some(Component::ControllerManager.name())).collect()
+    }
+
+    /// How the operator ended, each time that it did so by itself.
+    pub fn exits(&self, history: &History) -> Vec<String> {
+        let own = history.processes.iter().filter(|event| *event.replica.name == *self.operator);
+        own.filter_map(
+            |event| if let Change::Exited { status } = &event.change { Some(status.to_string()) } else { None },
+        )
+        .collect()
     }
 
     /// The name of a var that the subject does not have.
     pub fn free_var(&self, wish: &str) -> String {
         let mut name = wish.to_owned();
-        while self.base["vars"].get(&name).is_some() {
+        while self.vars.contains_key(&name) {
             name.push('_');
         }
         name
     }
 
-    /// The text of a scenario with these `steps`. `changes` are merged into the operator, and `vars` into the vars.
+    /// The text of a scenario that takes `steps`, and runs from any folder.
     pub fn scenario(
         &self,
         name: &str,
         description: &str,
-        changes: &Value,
-        vars: &Map<String, Value>,
-        steps: &[Value],
-    ) -> String {
-        let mut document =
-            json!({"apiVersion": "kubefault/v1", "kind": "Scenario", "name": name, "description": description});
-        for (key, value) in &self.base {
-            document[key] = value.clone();
+        variation: &Variation,
+        steps: &[Step],
+    ) -> Result<String, ScenarioError> {
+        let plan = &self.source.plan;
+        let mut scenario = Scenario::builder(name).description(description).dir(&*plan.folder.to_string_lossy());
+        for (name, value) in self.vars.iter().chain(&variation.vars) {
+            scenario = scenario.var(name, value);
         }
-        vars.iter().for_each(|(name, value)| document["vars"][name] = value.clone());
-        // One copy, restarted as a Pod would be, unless the trial needs otherwise.
-        let operator = &mut document["operators"][&self.operator];
-        if operator.is_object() {
-            (operator["replicas"], operator["restart"]) = (1.into(), "always".into());
-            changes.as_object().into_iter().flatten().for_each(|(key, value)| operator[key] = value.clone());
+        scenario =
+            scenario.cluster(self.cluster.clone()).operators_of(plan).edit_operator(&self.operator, |operator| {
+                let operator = operator.replicas(variation.replicas);
+                if variation.restarts { operator.restart_always() } else { operator.restart_never() }
+            });
+        if let Some(housekeeper) = &self.housekeeper {
+            scenario = scenario.operator(HOUSEKEEPER, housekeeper.clone());
         }
-        document["steps"] = steps.into();
-        to_yaml(&document)
+        scenario.steps(steps.iter().cloned()).yaml()
     }
 }

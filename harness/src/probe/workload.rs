@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     run::Values,
-    scenario::{Action, Loaded, Object, Plan, Template, literal},
+    scenario::{Action, Loaded, Object, Plan, StepSpec, Template, build::Step, literal},
 };
 
 /// Up to this many objects are applied one by one. Each act costs a reference run some seconds.
@@ -20,7 +20,7 @@ pub const NAMESPACE: &str = "$(namespace)";
 pub struct Act {
     /// As in `started`, `applied-1` or `deleted-1`.
     pub name: String,
-    pub step: Value,
+    pub step: Step,
     /// The objects that it writes, where they are known without a cluster.
     pub objects: Vec<Object>,
     /// Whether the probe added it, to remove the workload.
@@ -35,64 +35,107 @@ pub fn changes_objects(action: &Action) -> bool {
     )
 }
 
-/// The start of `operator`, those of `steps` that change objects, and the deletion of what they applied, last first.
-pub fn acts(plan: &Plan, operator: &str, steps: &[(&Value, &Action)]) -> Vec<Act> {
-    let steps = steps.iter().filter(|(_, action)| changes_objects(action));
-    let steps: Vec<_> = steps.map(|(step, action)| (*step, *action, objects(plan, step))).collect();
-    let few =
-        steps.iter().map(|(.., objects)| objects.as_ref().map_or(1, Vec::len)).sum::<usize>() <= MOST_SINGLE_OBJECTS;
-    let mut changes: Vec<(Value, &Action, Option<Vec<Object>>)> = Vec::new();
-    for (step, action, objects) in steps {
-        // A Secret stays in its file. A step with a name or with vars is kept whole, since these must keep working.
-        let is_plain = step.as_object().is_some_and(|keys| keys.len() == 1) && !step.to_string().contains("$(");
-        let splits =
-            |objects: &&Vec<Object>| objects.len() > 1 && objects.iter().all(|object| object.kind() != "Secret");
-        match objects.as_ref().filter(splits).filter(|_| few && is_plain && matches!(action, Action::Apply(_))) {
-            Some(objects) => {
-                changes.extend(
-                    objects.iter().map(|one| (json!({"apply": literal(one.value())}), action, Some(vec![one.clone()]))),
-                );
-            }
-            None => changes.push((step.clone(), action, objects)),
-        }
-    }
+/// A step of the user's, as it was written and as it was decoded.
+pub type UserStep<'a> = (&'a Template, &'a StepSpec);
 
-    let mut acts =
-        vec![Act { name: "started".into(), step: json!({"start": operator}), objects: Vec::new(), tidies: false }];
-    let mut deletions: Vec<(Option<Value>, Vec<Object>)> = Vec::new();
-    for (step, action, objects) in changes {
-        let named = objects.iter().flatten().filter_map(reference);
-        match action {
+/// A step of the workload, or one object of it.
+struct Change<'a> {
+    source: UserStep<'a>,
+    step: Step,
+    /// `None` if they depend on the run, or on kubectl.
+    objects: Option<Vec<Object>>,
+}
+
+/// What removes the objects of one `apply`.
+enum Deletion {
+    /// The objects are not known, so it names their files again.
+    Step(Step),
+    Objects(Vec<Object>),
+}
+
+/// The start of `operator`, those of `steps` that change objects, and the deletion of what they applied, last first.
+pub fn acts(plan: &Plan, operator: &str, steps: &[UserStep<'_>]) -> Vec<Act> {
+    let changes = changes(plan, steps);
+    let deletions = deletions(&changes);
+    let start = Act { name: "started".into(), step: Step::start(operator), objects: Vec::new(), tidies: false };
+    let changes = changes.into_iter().zip(1..).map(|(Change { source: (_, spec), step, objects }, number)| {
+        let verb = if matches!(spec.action, Action::Apply(_)) { "applied" } else { "changed" };
+        Act { name: format!("{verb}-{number}"), step, objects: objects.unwrap_or_default(), tidies: false }
+    });
+    let deletions = deletions.into_iter().rev().zip(1..).map(|(deletion, number)| {
+        let (step, objects) = match deletion {
+            Deletion::Step(step) => (step, Vec::new()),
+            Deletion::Objects(objects) => {
+                (Step::delete(objects.iter().map(Object::value).collect::<Vec<_>>()), objects)
+            }
+        };
+        Act { name: format!("deleted-{number}"), step, objects, tidies: true }
+    });
+    [start].into_iter().chain(changes).chain(deletions).collect()
+}
+
+fn changes<'a>(plan: &Plan, steps: &[UserStep<'a>]) -> Vec<Change<'a>> {
+    let whole: Vec<Change<'a>> = (steps.iter().filter(|(_, spec)| changes_objects(&spec.action)))
+        .map(|&(written, spec)| Change {
+            source: (written, spec),
+            step: Step::of(written),
+            objects: objects(plan, written),
+        })
+        .collect();
+    let count: usize = whole.iter().map(|change| change.objects.as_ref().map_or(1, Vec::len)).sum();
+    if count <= MOST_SINGLE_OBJECTS { whole.into_iter().flat_map(one_by_one).collect() } else { whole }
+}
+
+/// A Secret stays in its file. A step with a name or with vars is kept whole, since these must keep working.
+fn one_by_one(change: Change<'_>) -> Vec<Change<'_>> {
+    let (written, spec) = change.source;
+    let is_plain_apply = matches!(spec.action, Action::Apply(_))
+        && spec.name.is_none()
+        && !spec.template
+        && !written.value().to_string().contains("$(");
+    let objects = change.objects.as_deref().unwrap_or_default();
+    if !is_plain_apply || objects.len() < 2 || objects.iter().any(|object| object.kind() == "Secret") {
+        return vec![change];
+    }
+    let single = |object: &Object| Change {
+        source: change.source,
+        step: Step::apply(literal(object.value())),
+        objects: Some(vec![object.clone()]),
+    };
+    objects.iter().map(single).collect()
+}
+
+/// In the order of applying. An object goes with the first step that applied it, unless the workload deletes it itself.
+fn deletions(changes: &[Change<'_>]) -> Vec<Deletion> {
+    let mut deletions = Vec::new();
+    for Change { source: (written, spec), objects, .. } in changes {
+        let mut named: Vec<Object> = objects.iter().flatten().filter_map(reference).collect();
+        let earlier = deletions.iter_mut().filter_map(|deletion| match deletion {
+            Deletion::Objects(objects) => Some(objects),
+            Deletion::Step(_) => None,
+        });
+        match spec.action {
             Action::Apply(_) if objects.is_none() => {
-                deletions
-                    .push((Some(json!({"delete": step["apply"], "template": step["template"] == true})), Vec::new()));
+                let step = Step::delete(&written.value()["apply"]);
+                deletions.push(Deletion::Step(if spec.template { step.template() } else { step }));
             }
             Action::Apply(_) => {
-                let new = named.filter(|one| !deletions.iter().any(|(_, known)| known.contains(one))).collect();
-                deletions.push((None, new));
+                earlier.for_each(|known| named.retain(|one| !known.contains(one)));
+                deletions.push(Deletion::Objects(named));
             }
-            Action::Delete(_) => {
-                let gone: Vec<Object> = named.collect();
-                deletions.iter_mut().for_each(|(_, known)| known.retain(|one| !gone.contains(one)));
-            }
+            Action::Delete(_) => earlier.for_each(|known| known.retain(|one| !named.contains(one))),
             _ => {}
         }
-        let name = format!("{}-{}", if matches!(action, Action::Apply(_)) { "applied" } else { "changed" }, acts.len());
-        acts.push(Act { name, step, objects: objects.unwrap_or_default(), tidies: false });
     }
-    let deletions = deletions.into_iter().filter(|(step, objects)| step.is_some() || !objects.is_empty());
-    for (index, (step, objects)) in deletions.rev().enumerate() {
-        let step = step.unwrap_or_else(|| json!({"delete": objects.iter().map(Object::value).collect::<Vec<_>>()}));
-        acts.push(Act { name: format!("deleted-{}", index + 1), step, objects, tidies: true });
-    }
-    acts
+    deletions.retain(|deletion| !matches!(deletion, Deletion::Objects(objects) if objects.is_empty()));
+    deletions
 }
 
 /// `None` if they depend on the run, or on kubectl.
-fn objects(plan: &Plan, step: &Value) -> Option<Vec<Object>> {
+fn objects(plan: &Plan, step: &Template) -> Option<Vec<Object>> {
     let mut values = Values::new(PathBuf::new());
     values.namespace = NAMESPACE.into();
-    let (step, _) = plan.decode_step(&Template::detached(step.clone()), &values).ok()?;
+    let (step, _) = plan.decode_step(step, &values).ok()?;
     let loaded = match &step.action {
         Action::Apply(sources) | Action::Delete(sources) => plan.objects(sources, step.template, &values).ok()?,
         Action::Patch { object, .. } => vec![Loaded::Object(object.clone())],

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::{
     process::Port,
-    scenario::{RunName, RunValues},
+    scenario::{RunName, RunValues, ValueError},
 };
 
 /// What a run knows so far.
@@ -48,19 +48,19 @@ impl Values {
         }
     }
 
-    fn port(&self, name: &str) -> Result<u16, String> {
+    fn port(&self, name: &str) -> Result<u16, ValueError> {
         Ok(match self.ports.lock().unwrap_or_else(PoisonError::into_inner).entry(name.into()) {
             Entry::Occupied(known) => known.get().number(),
-            Entry::Vacant(new) => new.insert(Port::reserve().map_err(|error| error.to_string())?).number(),
+            Entry::Vacant(new) => new.insert(Port::reserve().map_err(|cause| ValueError::Port(cause.into()))?).number(),
         })
     }
 
-    fn written(&self, path: &str) -> Result<Value, String> {
+    fn written(&self, path: &str) -> Result<Value, ValueError> {
         let rests = self.written.iter().filter_map(|(step, object)| Some((object, path.strip_prefix(step)?)));
         let mut found = rests.filter(|(_, rest)| rest.starts_with('.')).map(|(object, rest)| follow(object, rest));
-        let first = found.next().ok_or_else(|| format!("the step in `steps.{path}` has not been taken yet"))?;
+        let first = found.next().ok_or_else(|| ValueError::NotTaken(path.into()))?;
         let value = first.or_else(|| found.flatten().next());
-        value.cloned().ok_or_else(|| format!("the object has nothing at `steps.{path}`"))
+        value.cloned().ok_or_else(|| ValueError::NothingAt(path.into()))
     }
 }
 
@@ -79,7 +79,7 @@ fn follow<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
 }
 
 impl RunValues for Values {
-    fn value(&self, name: RunName<'_>) -> Result<Value, String> {
+    fn value(&self, name: RunName<'_>) -> Result<Value, ValueError> {
         Ok(match name {
             RunName::Kubeconfig => self.kubeconfig.to_string_lossy().into(),
             RunName::Namespace => self.namespace.clone().into(),
@@ -87,9 +87,11 @@ impl RunValues for Values {
             RunName::Hostname => self.hostname.clone().into(),
             // Six digits, because a Lease's times accept no other number.
             RunName::Now => format!("{:.6}", jiff::Timestamp::now()).into(),
-            RunName::Round => (*self.rounds.last().ok_or("`$(i)` has no value here")?).into(),
-            RunName::Replica => return Err("`$(replica)` has no value here".into()),
-            RunName::Env(variable) => std::env::var(variable).map_err(|error| format!("{variable}: {error}"))?.into(),
+            RunName::Round => (*self.rounds.last().ok_or(ValueError::NotHere("i"))?).into(),
+            RunName::Replica => return Err(ValueError::NotHere("replica")),
+            RunName::Env(variable) => std::env::var(variable)
+                .map_err(|cause| ValueError::Environment { variable: variable.into(), cause })?
+                .into(),
             RunName::Port(name) => self.port(name)?.into(),
             RunName::Step(path) => self.written(path)?,
         })
@@ -97,7 +99,7 @@ impl RunValues for Values {
 }
 
 impl RunValues for Scope<'_> {
-    fn value(&self, name: RunName<'_>) -> Result<Value, String> {
+    fn value(&self, name: RunName<'_>) -> Result<Value, ValueError> {
         match (*self, name) {
             (Self::Replica { index, .. }, RunName::Replica) => Ok(index.into()),
             (Self::Replica { kubeconfig, .. }, RunName::Kubeconfig) => Ok(kubeconfig.to_string_lossy().into()),
@@ -118,10 +120,11 @@ mod tests {
         let object = json!({"labels": {"app": "short", "app.io/name": "long"}, "ports": [{"port": 1}, {"port": 2}]});
         values.written.insert("made".into(), object);
         let at = |path| values.value(RunName::Step(path));
-        assert_eq!(at("made.labels.app.io/name"), Ok(json!("long")));
-        assert_eq!(at("made.labels.app"), Ok(json!("short")));
-        assert_eq!((at("made.ports[1].port"), at("made.ports.0.port")), (Ok(json!(2)), Ok(json!(1))));
-        assert!(at("made.ports[2]").unwrap_err().contains("nothing at"));
-        assert!(at("later.x").unwrap_err().contains("not been taken"));
+        assert_eq!(at("made.labels.app.io/name").unwrap(), "long");
+        assert_eq!(at("made.labels.app").unwrap(), "short");
+        assert_eq!(at("made.ports[1].port").unwrap(), 2);
+        assert_eq!(at("made.ports.0.port").unwrap(), 1);
+        assert!(matches!(at("made.ports[2]"), Err(ValueError::NothingAt(_))));
+        assert!(matches!(at("later.x"), Err(ValueError::NotTaken(_))));
     }
 }

@@ -6,8 +6,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    Filter, NamespacedName, Object, Patterns, Quantity, Rate, Size, Span, Target, error::Mistake, filter::with_filter,
-    shapes::scalar,
+    Filter, NamespacedName, Object, Patterns, Quantity, Rate, Size, Span, Target,
+    error::Mistake,
+    filter::with_filter,
+    scalar::{ScalarError, scalar},
 };
 use crate::history::{LockKind, Verb};
 
@@ -146,13 +148,13 @@ pub enum QuotaUse {
 }
 
 impl FromStr for QuotaUse {
-    type Err = String;
+    type Err = ScalarError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ScalarError> {
         if text == "actual" {
             return Ok(Self::Actual);
         }
-        text.parse().map(Self::Exactly).map_err(|wrong| format!("{wrong}, nor `actual`"))
+        text.parse().map(Self::Exactly).map_err(|_| ScalarError::QuotaUse(text.into()))
     }
 }
 
@@ -179,11 +181,11 @@ pub struct ProcessCheck {
 pub struct Cores(pub f64);
 
 impl FromStr for Cores {
-    type Err = String;
+    type Err = ScalarError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ScalarError> {
         let cores = text.parse::<Quantity>().ok().map(|cores| cores.approximate()).filter(|cores| *cores >= 0.0);
-        cores.map(Self).ok_or_else(|| format!("`{text}` is not a number of cores, such as 0.5 or 250m"))
+        cores.map(Self).ok_or_else(|| ScalarError::Cores(text.into()))
     }
 }
 
@@ -206,13 +208,10 @@ pub struct LogCheck {
 pub struct LinePattern(pub regex::Regex);
 
 impl FromStr for LinePattern {
-    type Err = String;
+    type Err = ScalarError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        regex::Regex::new(text).map(Self).map_err(|error| {
-            let error = error.to_string();
-            format!("`{text}` is not a regular expression: {}", error.rsplit("error: ").next().unwrap_or_default())
-        })
+    fn from_str(text: &str) -> Result<Self, ScalarError> {
+        regex::Regex::new(text).map(Self).map_err(|cause| ScalarError::Pattern { text: text.into(), cause })
     }
 }
 

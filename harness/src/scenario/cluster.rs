@@ -41,6 +41,7 @@ impl fmt::Display for Provider {
 }
 
 impl FromStr for Provider {
+    // This type is part of the released API.
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {

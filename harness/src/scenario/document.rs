@@ -177,14 +177,26 @@ impl Scenario {
     }
 }
 
-/// Reads `NAME=VALUE`. The value is text, unless it is a number, a boolean, `[a list]` or `{a: mapping}`.
+/// Why a word is no assignment to a var.
+#[derive(Debug, thiserror::Error)]
+enum AssignmentError {
+    #[error("`{0}` is not NAME=VALUE")]
+    Form(String),
+    #[error("{}", .0.message())]
+    Value(ScenarioError),
+}
+
+/// [`assignment`], with its error as text.
 pub fn parse_assignment(text: &str) -> Result<(String, Value), String> {
-    let (name, written) = text
-        .split_once('=')
-        .filter(|(name, _)| !name.is_empty())
-        .ok_or_else(|| format!("`{text}` is not NAME=VALUE"))?;
+    assignment(text).map_err(|error| error.to_string())
+}
+
+/// Reads `NAME=VALUE`. The value is text, unless it is a number, a boolean, `[a list]` or `{a: mapping}`.
+fn assignment(text: &str) -> Result<(String, Value), AssignmentError> {
+    let (name, written) =
+        text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or_else(|| AssignmentError::Form(text.into()))?;
     let value = if written.starts_with(['[', '{']) {
-        let documents = yaml::documents(written, None).map_err(|error| error.message)?;
+        let documents = yaml::documents(written, None).map_err(AssignmentError::Value)?;
         documents.into_iter().next().map(|(value, _)| value)
     } else {
         let scalar = written.parse::<Value>().ok().filter(|value| value.is_number() || value.is_boolean());

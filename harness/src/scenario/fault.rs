@@ -5,7 +5,13 @@ use std::{fmt, time::Duration};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Filter, Size, Span, bytes, shapes::exactly_one, units::Bandwidth};
+use super::{
+    Filter, Size, Span, bytes,
+    error::Mistake,
+    scalar::{ScalarError, scalar},
+    shapes::exactly_one,
+    units::Bandwidth,
+};
 use crate::history::seconds;
 
 /// An effect on the requests that a filter selects.
@@ -85,24 +91,20 @@ struct WrittenFault {
 struct RetryAfter(Duration);
 
 impl std::str::FromStr for RetryAfter {
-    type Err = String;
+    type Err = ScalarError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ScalarError> {
         let Span(wait) = if text.parse::<u32>().is_ok() { format!("{text}s").parse()? } else { text.parse()? };
-        if wait.subsec_nanos() == 0 {
-            Ok(Self(wait))
-        } else {
-            Err(format!("`{text}` is not a whole number of seconds"))
-        }
+        if wait.subsec_nanos() == 0 { Ok(Self(wait)) } else { Err(ScalarError::WholeSeconds(text.into())) }
     }
 }
 
-super::shapes::scalar!(RetryAfter, "Whole seconds, such as 2 or 2s");
+scalar!(RetryAfter, "Whole seconds, such as 2 or 2s");
 
 impl TryFrom<WrittenFault> for Fault {
-    type Error = String;
+    type Error = Mistake;
 
-    fn try_from(written: WrittenFault) -> Result<Self, String> {
+    fn try_from(written: WrittenFault) -> Result<Self, Mistake> {
         let retry_after = written.retry_after.map(|wait| wait.0);
         let effect = exactly_one(
             "effect",
@@ -121,7 +123,7 @@ impl TryFrom<WrittenFault> for Fault {
         )?;
         let fault = Self { filter: written.r#match, skip: written.skip, times: written.times, effect };
         let by_client_alone = fault.filter == Filter { client: fault.filter.client.clone(), ..Filter::default() };
-        Err(match &fault.effect {
+        let message = match &fault.effect {
             _ if !fault.filter.code.is_any() => "`match` cannot have `code`: a fault is chosen before there is a reply",
             _ if fault.times == Some(0) => "`times: 0` would never fire",
             FaultEffect::Status { code: ..400 | 600.., .. } => "`status` must be from 400 to 599",
@@ -134,8 +136,8 @@ impl TryFrom<WrittenFault> for Fault {
                 "`hideApi` takes the name of a group, without a version, such as image.openshift.io"
             }
             _ => return Ok(fault),
-        }
-        .into())
+        };
+        Err(Mistake::new(message))
     }
 }
 

@@ -1,4 +1,9 @@
 //! Scenarios: from YAML or the builder to one validated [`Plan`].
+//!
+//! A [`Scenario`] is the document as it was written. Planning settles its vars, and decodes and validates each part with
+//! stand-ins for the values that only a run knows. The plan keeps each step as a [`Template`], which the run decodes
+//! again when it takes that step. A mistake in a value is a [`Mistake`] until its file and line are known, and then a
+//! [`ScenarioError`].
 
 mod budget;
 pub mod build;
@@ -11,15 +16,19 @@ mod emit;
 mod error;
 mod fault;
 mod filter;
+mod folder;
 mod object;
 mod operator;
 mod plan;
+mod planning;
 mod populate;
 mod quantity;
+mod scalar;
 mod schema;
 mod shapes;
 mod step;
 mod substitute;
+mod target;
 #[cfg(test)]
 mod tests;
 mod units;
@@ -37,7 +46,7 @@ pub use discover::discover;
 pub use document::read_file;
 pub use document::{Document, Scenario, Vars, parse_assignment};
 pub use emit::{flow, literal, to_yaml};
-pub use error::{ScenarioError, nearest, unknown};
+pub use error::{Mistake, ScenarioError, nearest, unknown};
 pub use fault::{Fault, FaultEffect, WatchFault};
 pub use filter::{Filter, Patterns};
 pub use object::{Loaded, Object, ObjectSource, items_mut, parse_objects};
@@ -47,7 +56,8 @@ pub use populate::{Csvs, Namespaces, Populate};
 pub use quantity::Quantity;
 pub use schema::schema;
 pub use shapes::{Argv, NamespacedName};
-pub use step::{Action, Closes, Control, Opens, StepSpec, Target, Which, Window};
-pub use substitute::{RunName, RunValues};
+pub use step::{Action, Closes, Control, Opens, StepSpec, Window};
+pub use substitute::{RunName, RunValues, ValueError};
+pub use target::{Target, Which};
 pub use units::{Rate, Size, Span, bytes};
 pub use yaml::{manifests, parse_values, read as read_text};

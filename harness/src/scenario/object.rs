@@ -9,7 +9,23 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+pub(super) use super::folder::{entries, is_yaml_file};
 use super::{ScenarioError, yaml};
+
+/// Why a value is neither a Kubernetes object nor the path of one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ObjectError {
+    #[error("expected a Kubernetes object: a mapping with apiVersion and kind")]
+    NoMapping,
+    #[error("an object needs `{0}`")]
+    Lacks(&'static str),
+    #[error("`metadata` must be a mapping")]
+    Metadata,
+    #[error("`metadata.{0}` must be a string; put it in quotes")]
+    NoText(&'static str),
+    #[error("the path is empty")]
+    EmptyPath,
+}
 
 /// A whole or partial Kubernetes object. It has at least `apiVersion` and `kind`.
 #[derive(Clone, PartialEq, Deserialize, JsonSchema)]
@@ -18,21 +34,21 @@ use super::{ScenarioError, yaml};
 pub struct Object(Value);
 
 impl TryFrom<Value> for Object {
-    type Error = String;
+    type Error = ObjectError;
 
-    fn try_from(value: Value) -> Result<Self, String> {
+    fn try_from(value: Value) -> Result<Self, ObjectError> {
         if !value.is_object() {
-            return Err("expected a Kubernetes object: a mapping with apiVersion and kind".into());
+            return Err(ObjectError::NoMapping);
         }
         if let Some(key) = ["apiVersion", "kind"].iter().find(|key| value[key].as_str().is_none_or(str::is_empty)) {
-            return Err(format!("an object needs `{key}`"));
+            return Err(ObjectError::Lacks(key));
         }
         let metadata = &value["metadata"];
         if !metadata.is_object() && !metadata.is_null() {
-            return Err("`metadata` must be a mapping".into());
+            return Err(ObjectError::Metadata);
         }
         match ["name", "namespace"].iter().find(|key| !metadata[key].is_string() && !metadata[key].is_null()) {
-            Some(key) => Err(format!("`metadata.{key}` must be a string; put it in quotes")),
+            Some(key) => Err(ObjectError::NoText(key)),
             None => Ok(Self(value)),
         }
     }
@@ -111,11 +127,11 @@ pub enum ObjectSource {
 }
 
 impl TryFrom<Value> for ObjectSource {
-    type Error = String;
+    type Error = ObjectError;
 
-    fn try_from(value: Value) -> Result<Self, String> {
+    fn try_from(value: Value) -> Result<Self, ObjectError> {
         match value {
-            Value::String(path) if path.is_empty() => Err("the path is empty".into()),
+            Value::String(path) if path.is_empty() => Err(ObjectError::EmptyPath),
             Value::String(path) => Ok(Self::Path(path.into())),
             object => object.try_into().map(Self::Inline),
         }
@@ -160,22 +176,6 @@ pub(super) fn load(path: &Path) -> Result<Vec<Loaded>, ScenarioError> {
     Ok(objects.into_iter().map(Loaded::Object).collect())
 }
 
-/// The paths in a folder, in the order of their names.
-pub(super) fn entries(folder: &Path) -> Result<Vec<PathBuf>, ScenarioError> {
-    let listed = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> =
-        listed.map_err(|error| ScenarioError::in_file(folder, format!("cannot list it: {error}")))?;
-    paths.retain(|path| !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")));
-    paths.sort();
-    Ok(paths)
-}
-
-pub(super) fn is_yaml_file(path: &Path) -> bool {
-    let known =
-        |extension: &std::ffi::OsStr| ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known));
-    path.is_file() && path.extension().is_some_and(known)
-}
-
 /// The objects in YAML or JSON `text`, with lists opened. `file` names it in errors.
 pub fn parse_objects(text: &str, file: &Path) -> Result<Vec<Object>, ScenarioError> {
     let mut objects = Vec::new();
@@ -186,7 +186,7 @@ pub fn parse_objects(text: &str, file: &Path) -> Result<Vec<Object>, ScenarioErr
     Ok(objects)
 }
 
-pub(super) fn open_lists(mut value: Value, objects: &mut Vec<Object>) -> Result<(), String> {
+pub(super) fn open_lists(mut value: Value, objects: &mut Vec<Object>) -> Result<(), ObjectError> {
     if value["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && value["items"].is_array() {
         value = value["items"].take();
     }

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::{
     Argv, NamespacedName, ObjectSource,
+    error::Mistake,
     shapes::{OneOrMany, Text, exactly_one},
 };
 
@@ -139,20 +140,20 @@ struct WrittenOperator {
 }
 
 impl TryFrom<WrittenOperator> for OperatorSpec {
-    type Error = String;
+    type Error = Mistake;
 
-    fn try_from(written: WrittenOperator) -> Result<Self, String> {
+    fn try_from(written: WrittenOperator) -> Result<Self, Mistake> {
         if [&written.command, &written.build].into_iter().flatten().any(|argv| argv.0.is_empty()) {
-            return Err("a command needs a program to run".into());
+            return Err(Mistake::new("a command needs a program to run"));
         }
         if let Some((name, _)) =
             written.env.iter().find(|(name, value)| name.contains(['=', '\0']) || value.contains('\0'))
         {
-            return Err(format!("the environment cannot hold {name:?}"));
+            return Err(Mistake::new(format!("the environment cannot hold {name:?}")));
         }
         let replicas = written.replicas.unwrap_or(1);
         if !(1..=MOST_REPLICAS).contains(&replicas) {
-            return Err(format!("`replicas` must be from 1 to {MOST_REPLICAS}"));
+            return Err(Mistake::new(format!("`replicas` must be from 1 to {MOST_REPLICAS}")));
         }
         let WrittenOperator { args, env, build, restart, service_account, workload, images, template, .. } = written;
         let manifests = written.manifests.map(|sources| Contents::Manifests { sources: sources.items, template });
@@ -167,10 +168,12 @@ impl TryFrom<WrittenOperator> for OperatorSpec {
             ],
         )?;
         if contents.is_some() && service_account.is_some() {
-            return Err("its Pods run under the ServiceAccount that they name; leave out `serviceAccount`".into());
+            return Err(Mistake::new(
+                "its Pods run under the ServiceAccount that they name; leave out `serviceAccount`",
+            ));
         }
         if contents.is_none() && (workload.is_some() || !images.is_empty() || template) {
-            return Err("`workload`, `images` and `template` go with `manifests` or `helm`".into());
+            return Err(Mistake::new("`workload`, `images` and `template` go with `manifests` or `helm`"));
         }
         let package = contents.map(|contents| Package { contents, workload, images });
         Ok(Self { package, runner, args, env, build, replicas, restart, service_account })

@@ -11,13 +11,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    ClusterSpec, Document, Loaded, ObjectSource, OperatorSpec, RunValues, Scenario, ScenarioError, StepSpec, Vars,
-    decode,
+    ClusterSpec, Document, Loaded, ObjectSource, OperatorSpec, RunValues, ScenarioError, StepSpec, decode,
     document::Origin,
-    error::{Mistake, Place, unknown},
+    error::{Mistake, Place},
     object,
     substitute::Substitution,
-    validate::Validator,
 };
 
 /// A part of a scenario as it was written. Some names in it, such as `$(kubeconfig)`, get values only in a run.
@@ -28,9 +26,9 @@ pub struct Template {
 }
 
 impl Template {
-    /// A step that is in no scenario.
-    pub fn detached(value: Value) -> Self {
-        Self { value, place: Place::default() }
+    /// What was written.
+    pub fn value(&self) -> &Value {
+        &self.value
     }
 
     /// The steps that a `repeat` in this step holds.
@@ -61,38 +59,7 @@ pub struct Plan {
     pub previews: Vec<(Template, StepSpec)>,
     /// The absolute folder that paths are relative to.
     pub folder: PathBuf,
-    origin: Arc<Origin>,
-}
-
-impl Scenario {
-    /// Settles the vars, and refuses all that can be known to be wrong without a cluster.
-    pub(crate) fn plan(&self, overrides: &Vars) -> Result<Plan, ScenarioError> {
-        let mut document = self.document()?;
-        if let Some(name) = overrides.keys().find(|name| !document.vars.contains_key(*name)) {
-            let message = unknown("var", name, document.vars.keys().map(String::as_str));
-            return Err(self.origin.locate(&Place::of(&["vars"]), Mistake::new(message)));
-        }
-        document.vars.extend(overrides.clone());
-        let folder = self.file().and_then(Path::parent).filter(|folder| !folder.as_os_str().is_empty());
-        let mut folder = folder.unwrap_or(Path::new(".")).to_owned();
-        folder.extend(&document.dir);
-        if !folder.is_dir() {
-            let message = format!("there is no folder {}", folder.display());
-            return Err(self.origin.locate(&Place::of(&["dir"]), Mistake::new(message)));
-        }
-        let mut plan = Plan {
-            cluster: ClusterSpec::default(),
-            operators: IndexMap::new(),
-            guests: Vec::new(),
-            steps: Template::list(&document.steps, &Place::of(&["steps"])),
-            previews: Vec::new(),
-            folder: std::path::absolute(&folder).map_err(|error| ScenarioError::in_file(&folder, error))?,
-            document: Arc::new(document),
-            origin: self.origin.clone(),
-        };
-        Validator::new(&mut plan).scenario()?;
-        Ok(plan)
-    }
+    pub(super) origin: Arc<Origin>,
 }
 
 impl Plan {
@@ -217,24 +184,4 @@ impl Plan {
             _ => Err(Mistake::new("the template must be exactly one object")),
         }
     }
-
-    /// This plan with more steps, which a program adds while the run is under way.
-    pub fn with_steps(&self, steps: Vec<Value>) -> Result<Self, ScenarioError> {
-        let place = |index| Place::of(&["steps"]).join(index);
-        let steps = (self.steps.len()..).zip(steps).map(|(index, value)| Template { value, place: place(index) });
-        let (steps, mut grown) = (steps.collect::<Vec<_>>(), self.clone());
-        Validator::new(&mut grown).later_steps(&steps).map_err(without_file)?;
-        grown.steps.extend(steps);
-        Ok(grown)
-    }
-
-    /// Makes a client that the program itself runs known to later steps.
-    pub fn add_guest(&mut self, name: &str) -> Result<(), ScenarioError> {
-        Validator::new(self).guest(name).map_err(|mistake| without_file(self.error(&[], mistake)))
-    }
-}
-
-/// What a program added is in no file.
-fn without_file(error: ScenarioError) -> ScenarioError {
-    ScenarioError { file: None, line: None, ..error }
 }

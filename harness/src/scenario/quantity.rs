@@ -2,6 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
+use super::scalar::ScalarError;
+
 const NANO_DIGITS: i32 = 9;
 
 /// A quantity. Like Kubernetes, it rounds up to a billionth.
@@ -31,10 +33,10 @@ impl Quantity {
 }
 
 impl FromStr for Quantity {
-    type Err = String;
+    type Err = ScalarError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let nanos = nanos(text).ok_or_else(|| format!("`{text}` is not a quantity, such as 2, 500m or 1Gi"))?;
+    fn from_str(text: &str) -> Result<Self, ScalarError> {
+        let nanos = nanos(text).ok_or_else(|| ScalarError::Quantity(text.into()))?;
         Ok(Self { nanos, written: text.into() })
     }
 }

@@ -8,27 +8,10 @@ use serde::{
     de::{self, IntoDeserializer, value::MapAccessDeserializer},
 };
 
-/// Lets a type with `FromStr` be written as a scalar, and gives it a schema.
-macro_rules! scalar {
-    ($type:ty, $description:literal) => {
-        impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                <String as serde::Deserialize>::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
-            }
-        }
-
-        impl schemars::JsonSchema for $type {
-            fn schema_name() -> std::borrow::Cow<'static, str> {
-                stringify!($type).into()
-            }
-
-            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                schemars::json_schema!({"type": ["string", "number"], "description": $description})
-            }
-        }
-    };
-}
-pub(super) use scalar;
+use super::{
+    error::Mistake,
+    scalar::{ScalarError, scalar},
+};
 
 /// A value or a list of them. Nested lists are flattened, so that a var may hold several.
 #[derive(Clone, Debug, PartialEq)]
@@ -122,14 +105,14 @@ pub struct NamespacedName {
 }
 
 impl FromStr for NamespacedName {
-    type Err = String;
+    type Err = ScalarError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ScalarError> {
         match text.split('/').collect::<Vec<_>>()[..] {
             [namespace, name] if !namespace.is_empty() && !name.is_empty() => {
                 Ok(Self { namespace: namespace.into(), name: name.into() })
             }
-            _ => Err(format!("`{text}` is not NAMESPACE/NAME, such as `$(namespace)/my-name`")),
+            _ => Err(ScalarError::NamespacedName(text.into())),
         }
     }
 }
@@ -143,13 +126,15 @@ impl fmt::Display for NamespacedName {
 scalar!(NamespacedName, "NAMESPACE/NAME");
 
 /// The only one of `choices` that is given.
-pub fn exactly_one<T>(what: &str, choices: impl IntoIterator<Item = (&'static str, Option<T>)>) -> Result<T, String> {
+pub fn exactly_one<T>(what: &str, choices: impl IntoIterator<Item = (&'static str, Option<T>)>) -> Result<T, Mistake> {
     let choices: Vec<_> = choices.into_iter().collect();
     let names = choices.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
     let mut given = choices.into_iter().filter_map(|(name, choice)| Some((name, choice?)));
     match (given.next(), given.next()) {
         (Some((_, choice)), None) => Ok(choice),
-        (Some((first, _)), Some((second, _))) => Err(format!("give one {what}, not both `{first}` and `{second}`")),
-        (None, _) => Err(format!("give one {what}: {names}")),
+        (Some((first, _)), Some((second, _))) => {
+            Err(Mistake::new(format!("give one {what}, not both `{first}` and `{second}`")))
+        }
+        (None, _) => Err(Mistake::new(format!("give one {what}: {names}"))),
     }
 }

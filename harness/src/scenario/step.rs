@@ -1,6 +1,6 @@
 //! Steps, and the windows in which checks are judged.
 
-use std::{fmt, str::FromStr, time::Duration};
+use std::{fmt, time::Duration};
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -8,10 +8,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Argv, Check, Fault, Object, ObjectSource, Populate, Span,
-    shapes::{OneOrMany, exactly_one, scalar},
+    Argv, Check, Fault, Object, ObjectSource, Populate, Span, Target,
+    error::Mistake,
+    shapes::{OneOrMany, exactly_one},
 };
-use crate::history::{Replica, seconds};
+use crate::history::seconds;
 
 const DEFAULT_WITHIN: Duration = Duration::from_secs(30);
 const DEFAULT_RUN_TIMEOUT: Duration = Duration::from_secs(300);
@@ -77,54 +78,6 @@ impl fmt::Display for Control {
         f.write_str(&format!("{self:?}").to_lowercase())
     }
 }
-
-/// A component, an operator, or one of an operator's replicas.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Target {
-    pub name: String,
-    pub which: Which,
-}
-
-/// Which replicas.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Which {
-    All,
-    Index(u16),
-    Leader,
-}
-
-impl Target {
-    /// Whether it names `replica`. Only steps may say `NAME/leader`, and they find the replica first.
-    pub fn covers(&self, replica: &Replica) -> bool {
-        *replica.name == *self.name && (self.which == Which::All || self.which == Which::Index(replica.index))
-    }
-}
-
-impl FromStr for Target {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let wrong = |_| format!("`{text}` is not NAME, NAME/0 or NAME/leader");
-        let (name, which) = match text.split_once('/') {
-            None => (text, Which::All),
-            Some((name, "leader")) => (name, Which::Leader),
-            Some((name, index)) => (name, Which::Index(index.parse().map_err(wrong)?)),
-        };
-        Ok(Self { name: name.into(), which })
-    }
-}
-
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.which {
-            Which::All => f.write_str(&self.name),
-            Which::Index(index) => write!(f, "{}/{index}", self.name),
-            Which::Leader => write!(f, "{}/leader", self.name),
-        }
-    }
-}
-
-scalar!(Target, "A component, an operator, NAME/0 or NAME/leader");
 
 /// The time that a `wait` or an `expect` looks at.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -243,12 +196,12 @@ impl WrittenStep {
 }
 
 impl TryFrom<WrittenStep> for StepSpec {
-    type Error = String;
+    type Error = Mistake;
 
-    fn try_from(step: WrittenStep) -> Result<Self, String> {
-        let window = step.window()?;
+    fn try_from(step: WrittenStep) -> Result<Self, Mistake> {
+        let window = step.window().map_err(Mistake::new)?;
         if step.optional && step.inject.is_none() {
-            return Err("`optional` goes with `inject`".into());
+            return Err(Mistake::new("`optional` goes with `inject`"));
         }
         let timeout = step.within.map_or(DEFAULT_RUN_TIMEOUT, |span| span.0);
         let control = |control, target: Option<Target>| target.map(|target| Action::Control(control, target));

@@ -50,10 +50,37 @@ impl<'a> RunName<'a> {
     }
 }
 
+/// Why a [`RunName`] has no value. The first four are known before the run.
+#[derive(Debug, thiserror::Error)]
+pub enum ValueError {
+    #[error("`$(i)` has a value only in `repeat` and `populate`")]
+    OutsideLoop,
+    #[error("`$(replica)` has a value only in an operator")]
+    OutsideOperator,
+    #[error("the environment variable {0} is not set")]
+    Unset(String),
+    #[error(
+        "{} (write $(steps.NAME.PATH))",
+        unknown("earlier `apply` or `patch` step", name, known.iter().map(String::as_str))
+    )]
+    UnknownStep { name: String, known: Vec<String> },
+    #[error("`$({0})` has no value here")]
+    NotHere(&'static str),
+    #[error("{variable}: {cause}")]
+    Environment { variable: String, cause: std::env::VarError },
+    /// No port could be reserved.
+    #[error(transparent)]
+    Port(Box<dyn std::error::Error + Send + Sync>),
+    #[error("the step in `steps.{0}` has not been taken yet")]
+    NotTaken(String),
+    #[error("the object has nothing at `steps.{0}`")]
+    NothingAt(String),
+}
+
 /// The source of the values that only a run knows.
 pub trait RunValues: Sync {
     /// The value of `name`, or why it has none here.
-    fn value(&self, name: RunName<'_>) -> Result<Value, String>;
+    fn value(&self, name: RunName<'_>) -> Result<Value, ValueError>;
 }
 
 /// One pass of substitution. What it puts in is not scanned again, except the text of a var.
@@ -163,7 +190,7 @@ mod tests {
     struct Fixed;
 
     impl RunValues for Fixed {
-        fn value(&self, _: RunName<'_>) -> Result<Value, String> {
+        fn value(&self, _: RunName<'_>) -> Result<Value, ValueError> {
             Ok("$(n)".into())
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr, time::Duration};
 
-use super::shapes::scalar;
+use super::scalar::{ScalarError, scalar};
 
 /// Longer waits are typing mistakes, and would overflow clocks.
 const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -18,10 +18,10 @@ fn leading_number(text: &str) -> Option<(f64, &str)> {
 pub struct Span(pub Duration);
 
 impl FromStr for Span {
-    type Err = String;
+    type Err = ScalarError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let wrong = || format!("`{text}` is not a duration; write it like 500ms, 30s, 2m30s or 1h");
+    fn from_str(text: &str) -> Result<Self, ScalarError> {
+        let wrong = || ScalarError::Duration(text.into());
         let mut rest = if text == "0" { "0s" } else { text.trim() };
         let mut total = 0.0;
         loop {
@@ -32,7 +32,7 @@ impl FromStr for Span {
             rest = tail.trim_start();
             if rest.is_empty() {
                 let duration = Duration::try_from_secs_f64(total).ok().filter(|duration| *duration <= LONGEST);
-                return duration.map(Self).ok_or_else(|| format!("`{text}` is longer than the limit of 720h"));
+                return duration.map(Self).ok_or_else(|| ScalarError::TooLong(text.into()));
             }
         }
     }
@@ -45,10 +45,10 @@ scalar!(Span, "A duration, such as 500ms or 2m30s");
 pub struct Size(pub u64);
 
 impl FromStr for Size {
-    type Err = String;
+    type Err = ScalarError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let wrong = || format!("`{text}` is not a size; write it like 512, 40kB, 64MiB or 64Mi");
+    fn from_str(text: &str) -> Result<Self, ScalarError> {
+        let wrong = || ScalarError::Size(text.into());
         let (number, unit) = leading_number(text.trim()).ok_or_else(wrong)?;
         let unit = unit.strip_suffix('B').unwrap_or(unit);
         let (prefix, base) = unit.strip_suffix('i').map_or((unit, 1000_f64), |prefix| (prefix, 1024.0));
@@ -78,12 +78,12 @@ pub fn bytes(count: u64) -> String {
 pub struct Bandwidth(pub u64);
 
 impl FromStr for Bandwidth {
-    type Err = String;
+    type Err = ScalarError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ScalarError> {
         match text.strip_suffix("/s").map(str::parse) {
             Some(Ok(Size(bytes @ 1..))) => Ok(Self(bytes)),
-            _ => Err(format!("`{text}` is not a speed; write it like 200KiB/s, and above 0")),
+            _ => Err(ScalarError::Speed(text.into())),
         }
     }
 }
@@ -107,14 +107,14 @@ impl Rate {
 }
 
 impl FromStr for Rate {
-    type Err = String;
+    type Err = ScalarError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ScalarError> {
         match leading_number(text.trim()) {
             Some((count, "/s")) => Ok(Self { count, unit: 's', unit_seconds: 1.0 }),
             Some((count, "/m")) => Ok(Self { count, unit: 'm', unit_seconds: 60.0 }),
             Some((count, "/h")) => Ok(Self { count, unit: 'h', unit_seconds: 3600.0 }),
-            _ => Err(format!("`{text}` is not a rate; write it like 0.5/s, 30/m or 10/h")),
+            _ => Err(ScalarError::Rate(text.into())),
         }
     }
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     Action, Check, Closes, Component, Contents, Fault, FaultEffect, Filter, Loaded, ObjectSource, Opens, Plan,
-    Populate, RunName, RunValues, ScenarioError, StepSpec, Target, Template, Which, Window,
+    Populate, RunName, RunValues, ScenarioError, StepSpec, Target, Template, ValueError, Which, Window,
     error::{Mistake, unknown},
 };
 
@@ -27,15 +27,13 @@ struct StandIns<'a> {
 }
 
 impl RunValues for StandIns<'_> {
-    fn value(&self, name: RunName<'_>) -> Result<Value, String> {
+    fn value(&self, name: RunName<'_>) -> Result<Value, ValueError> {
         Ok(match name {
-            RunName::Round if !self.in_loop => return Err("`$(i)` has a value only in `repeat` and `populate`".into()),
-            RunName::Replica if !self.in_operator => return Err("`$(replica)` has a value only in an operator".into()),
+            RunName::Round if !self.in_loop => return Err(ValueError::OutsideLoop),
+            RunName::Replica if !self.in_operator => return Err(ValueError::OutsideOperator),
             RunName::Round | RunName::Replica => 0.into(),
             RunName::Port(_) => 1024.into(),
-            RunName::Env(variable) => {
-                std::env::var(variable).map_err(|_| format!("the environment variable {variable} is not set"))?.into()
-            }
+            RunName::Env(variable) => std::env::var(variable).map_err(|_| ValueError::Unset(variable.into()))?.into(),
             RunName::Step(path) => {
                 let writers = self
                     .earlier
@@ -43,8 +41,8 @@ impl RunValues for StandIns<'_> {
                     .filter(|(_, step)| matches!(step.action, Action::Apply(_) | Action::Patch { .. }));
                 let names: Vec<&str> = writers.filter_map(|(_, step)| step.name.as_deref()).collect();
                 if !names.iter().any(|name| path.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'))) {
-                    let name = path.split('.').next().unwrap_or_default();
-                    return Err(unknown("earlier `apply` or `patch` step", name, names) + " (write $(steps.NAME.PATH))");
+                    let name = path.split('.').next().unwrap_or_default().into();
+                    return Err(ValueError::UnknownStep { name, known: names.into_iter().map(Into::into).collect() });
                 }
                 // It reads as text, as a number and as a quantity.
                 "1".into()

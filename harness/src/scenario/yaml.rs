@@ -39,7 +39,7 @@ fn unreadable(path: &Path, error: &std::io::Error) -> String {
         return format!("cannot read it: {error}");
     }
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let siblings = super::object::entries(folder).unwrap_or_default();
+    let siblings = super::folder::entries(folder).unwrap_or_default();
     let names = siblings.iter().filter_map(|sibling| sibling.file_name()?.to_str());
     match super::nearest(&path.file_name().unwrap_or_default().to_string_lossy(), names) {
         Some(near) => format!("there is no such file; did you mean `{near}`?"),

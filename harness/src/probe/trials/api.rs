@@ -2,29 +2,32 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use serde_json::json;
-
 use super::{
-    Context, Planned, Skipped, UNANSWERED, Veto,
-    script::{Script, span},
+    script::{Claim, DISTURBANCE, Script, span},
+    trial::{Context, Planned, Skipped, Veto},
 };
 use crate::{
-    history::{CONTROLLER_MANAGER, Request},
-    probe::Kind,
-    scenario::Provider,
+    history::Request,
+    probe::kind::Kind,
+    scenario::{
+        Component, Provider,
+        build::{Check, Fault, Filter, Step},
+    },
 };
+
+const UNANSWERED: &str = "The operator answers no part of the workload with a write, so there is nothing to miss.";
 
 const SHORTEST_OUTAGE: Duration = Duration::from_secs(3);
 /// An exponential backoff from any usual start is past a gap of 2.5 s by then.
 const BACKING_OFF: Duration = Duration::from_secs(5);
 const RETRY_WINDOW: Duration = Duration::from_secs(10);
-const MOST_RETRIES: u32 = 4;
+const MOST_RETRIES: u64 = 4;
 /// Groups that every cluster serves and few operators need.
 const BYSTANDERS: [&str; 3] = ["autoscaling", "batch", "policy"];
 
 pub fn outages(context: &Context<'_>) -> Vec<Planned> {
     let Context { subject, habits, .. } = context;
-    let refusal = json!({"match": {"client": subject.operator}, "refuse": true});
+    let refusal = Fault::refuse().matching(Filter::client(&subject.operator));
     // To a new client this is an apiserver that is not there. A real start may take long enough to hide a long sleep.
     let mut early = Script::new(context, Some(Kind::Outage), "at-start", "When it started before the apiserver");
     early.inject(refusal.clone()).act().sleep(SHORTEST_OUTAGE.max(habits.acts[0].first_request * 2)).clear();
@@ -42,14 +45,14 @@ pub fn outages(context: &Context<'_>) -> Vec<Planned> {
         late.inject(refusal).sleep(SHORTEST_OUTAGE).clear();
     } else {
         // The cluster's own controllers would back off too, and the operator would be blamed.
-        let manager = subject.controls_manager.then_some(CONTROLLER_MANAGER);
-        let bystanders = subject.housekeepers.iter().map(String::as_str).chain(manager);
-        for name in bystanders.clone() {
-            late.step(json!({"kill": name}));
+        let bystanders = subject.bystanders();
+        for name in &bystanders {
+            late.step(Step::kill(*name));
         }
-        late.disturb(json!({"stop": "apiserver"})).sleep(SHORTEST_OUTAGE);
-        for name in ["apiserver"].into_iter().chain(bystanders) {
-            late.step(json!({"start": name}));
+        let apiserver = Component::Apiserver.name();
+        late.disturb(Step::stop(apiserver)).sleep(SHORTEST_OUTAGE);
+        for name in [apiserver].into_iter().chain(bystanders) {
+            late.step(Step::start(name));
         }
     }
     // It may rightly lose its lease, exit, and wait for that lease to run out.
@@ -61,7 +64,7 @@ pub fn watches(context: &Context<'_>) -> Vec<Planned> {
     if context.habits.acts[..act].iter().all(|habit| habit.watched.is_empty()) {
         return Skipped::all(Kind::Watch, "The operator opens no watch.");
     }
-    let trial = |(effect, past): (&str, &str)| {
+    let trial = |(fault, effect, past): (Fault, &str, &str)| {
         let mut script = Script::new(
             context,
             Some(Kind::Watch),
@@ -70,32 +73,25 @@ pub fn watches(context: &Context<'_>) -> Vec<Planned> {
         );
         // A reconcile that is still under way would see the change with no watch at all.
         script.until(act).sleep(context.settings.settle);
-        script.inject(json!({"match": {"client": context.subject.operator}, "watch": effect}));
+        script.inject(fault.matching(Filter::client(&context.subject.operator)));
         Ok(script.act().clear().outcome().stop())
     };
-    [("close", "closed"), ("expire", "expired")].map(trial).into()
+    [(Fault::close_watches(), "close", "closed"), (Fault::expire_watches(), "expire", "expired")].map(trial).into()
 }
 
 pub fn errors(context: &Context<'_>) -> Vec<Planned> {
     let Some(act) = context.habits.answered().next() else { return Skipped::all(Kind::Backoff, UNANSWERED) };
-    let (write, ..) = &context.habits.acts[act].writes[0];
+    let write = &context.habits.acts[act].writes[0].write;
     let filter = write.filter(&context.subject.operator);
-    let with = |key: &str, value: u32| {
-        let mut check = filter.clone();
-        check[key] = value.into();
-        json!({"requests": check})
-    };
+    let tries = || Check::requests(filter.clone());
     let trial = |code: u16| {
         let mut script =
             Script::new(context, Some(Kind::Backoff), &code.to_string(), format!("When `{write}` kept getting {code}"));
+        script.unless(Veto::BackedOff).until(act).inject(Fault::status(code).matching(filter.clone())).act();
         script
-            .unless(Veto::BackedOff(filter.clone()))
-            .until(act)
-            .inject(json!({"match": filter, "status": code}))
-            .act();
-        script.step(json!({"wait": with("min", 1), "since": "probe-fault", "within": span(context.settings.patience + RETRY_WINDOW)}));
-        let slows = ("slows-down".to_owned(), "its retries did not slow down", with("max", MOST_RETRIES));
-        script.sleep(BACKING_OFF).expect(json!({"for": span(RETRY_WINDOW)}), [slows]);
+            .step(Step::wait(tries().min(1)).since(DISTURBANCE).within(span(context.settings.patience + RETRY_WINDOW)));
+        let slows = Claim::conduct("slows-down", "its retries did not slow down", tries().max(MOST_RETRIES));
+        script.sleep(BACKING_OFF).expect([slows], |step| step.lasting(RETRY_WINDOW));
         // Its next try may be as far off as it has been failing.
         Ok(script.clear().allow(BACKING_OFF + RETRY_WINDOW).outcome().stop())
     };
@@ -125,8 +121,9 @@ pub fn hidden_groups(context: &Context<'_>) -> Vec<Planned> {
     let trial = |group: &str, act: usize, whose: &str| {
         let situation = format!("When {group}, which it {whose}, was missing at its start and then came back");
         let mut script = Script::new(context, Some(Kind::Discovery), group, situation);
-        script.inject(json!({"match": {"client": subject.operator}, "hideApi": group})).act();
-        script.wait(json!({"requests": {"client": subject.operator, "min": 1}}));
+        let own = Filter::client(&subject.operator);
+        script.inject_or_skip(Fault::hide_api(group).matching(own.clone()), "The operator never asks for that group.");
+        script.act().wait_for_request(own);
         // An operator that looks at all groups first may rightly wait for this one, so only the act is taken meanwhile.
         for _ in 0..act {
             script.sleep(settings.settle).act();

@@ -2,17 +2,18 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use serde_json::json;
-
 use super::{
-    Context, Planned, Skipped,
-    script::{Script, span},
+    script::{Claim, DISTURBANCE, PRECONDITION, Script, span},
+    trial::{Context, Planned, Skipped},
 };
 use crate::{
     history::seconds,
-    probe::{Kind, locks::Lock},
+    probe::{kind::Kind, locks::Lock},
+    scenario::build::{Check, Fault, Filter, Step},
 };
 
+/// The name of the step that lets the deposed leader act again.
+const RETURN: &str = "probe-return";
 /// For the requests of an election on a busy machine.
 const SLACK: Duration = Duration::from_secs(5);
 
@@ -44,50 +45,56 @@ fn depose<'a>(context: &'a Context<'a>, fate: Fate, word: &str) -> Script<'a> {
     let [old, new] = [0, 1].map(|index| format!("{}/{index}", subject.operator));
     let mut script =
         Script::new(context, Some(Kind::Lease), word, format!("When the leader of two replicas was {word}"));
-    script.operator("replicas", 2).act_as(json!({"start": old})).outcome();
+    script.replicas(2).act_as(Step::start(&old)).outcome();
     for lock in &habits.locks {
-        script.wait(lock.check("heldBy", &*old));
+        script.wait(lock.check().held_by(&old));
     }
-    script.step(json!({"start": new}));
+    script.step(Step::start(&new));
     let lock = &habits.locks[0];
-    script.wait(json!({"requests": {"client": new, "resource": lock.kind.resource(), "name": lock.name, "min": 1}}));
+    script.wait_for_request(Filter::client(&new).resource(lock.kind.resource()).name(&lock.name));
     let act = habits.answered().next();
     script.until(act.unwrap_or(1));
 
     match fate {
-        Fate::Stopped => script.disturb(json!({"name": "probe-fault", "stop": old})),
-        Fate::Killed => script.disturb(json!({"name": "probe-fault", "kill": old})),
-        Fate::Paused => script.disturb(json!({"name": "probe-fault", "pause": old})),
-        Fate::CutOff => script.inject(json!({"match": {"client": old}, "refuse": true})),
+        Fate::Stopped => script.disturb(Step::stop(&old)),
+        Fate::Killed => script.disturb(Step::kill(&old)),
+        Fate::Paused => script.disturb(Step::pause(&old)),
+        Fate::CutOff => script.inject(Fault::refuse().matching(Filter::client(&old))),
     };
     for lock in &habits.locks {
         let (complaint, within) = match prompt_hand_over(lock).filter(|_| fate == Fate::Stopped) {
             Some(within) => ("it did not free its lease, so the hand-over was slow", within),
             None => ("the other did not take over in time", lock.take_over() + SLACK),
         };
-        let window = json!({"after": "probe-fault", "within": span(within)});
-        script.expect(window, [(format!("hands-over/{}", lock.name), complaint, lock.check("heldBy", &*new))]);
+        let hands_over = Claim::conduct(format!("hands-over/{}", lock.name), complaint, lock.check().held_by(&new));
+        script.expect([hands_over], |step| step.after(DISTURBANCE).within(span(within)));
     }
     let Some(act) = act else { return script };
-    let wakes = matches!(fate, Fate::Paused | Fate::CutOff);
+    let comeback = match fate {
+        Fate::Paused => Some(Step::resume(&old)),
+        Fate::CutOff => Some(Step::clear(DISTURBANCE)),
+        Fate::Stopped | Fate::Killed => None,
+    };
     // With several locks, a write cannot be tied to one.
-    let judges_writes = wakes && habits.locks.len() == 1;
+    let judges_writes = comeback.is_some() && habits.locks.len() == 1;
     if judges_writes {
         // The new leader is held back, so that the old one finds work if it looks for any.
-        let resources: BTreeSet<_> = habits.acts[act].writes.iter().map(|(write, ..)| &write.resource).collect();
+        let resources: BTreeSet<&str> = habits.acts[act].writes.iter().map(|steady| &*steady.write.resource).collect();
+        let work = resources.into_iter().fold(Filter::client(&new).verb("write"), Filter::resource);
         let delay = span(settings.settle.min(lock.period.max(Duration::from_secs(1))));
-        script.step(json!({"inject": {"match": {"client": new, "verb": "write", "resource": resources}, "delay": delay, "times": 1}}));
+        script.step(Step::inject(Fault::delay(delay).matching(work).times(1)));
     }
-    match fate {
-        Fate::Paused => script.step(json!({"resume": old})),
-        Fate::CutOff => script.clear(),
-        Fate::Stopped | Fate::Killed => &mut script,
-    };
+    if let Some(comeback) = comeback {
+        script.step(comeback.name(RETURN));
+    }
     script.act().outcome();
     if judges_writes {
-        let check =
-            ("one-writer".to_owned(), "it wrote after it had been deposed", lock.check("onlyLeaderWrites", true));
-        script.sleep(settings.settle).expect(json!({"since": "probe-fault"}), [check]);
+        // That the old leader wrote nothing tells something only once it has been heard from again.
+        let is_back = Check::requests(Filter::client(&old)).min(1);
+        script.step(Step::wait(is_back).since(RETURN).within(span(PRECONDITION.max(lock.take_over()))));
+        let one_writer =
+            Claim::conduct("one-writer", "it wrote after it had been deposed", lock.check().only_leader_writes());
+        script.sleep(settings.settle).expect([one_writer], |step| step.since(DISTURBANCE));
     }
     script
 }

@@ -5,17 +5,20 @@ use std::{collections::BTreeSet, time::Duration};
 use serde_json::json;
 
 use super::{
-    Context, Planned, Skipped, Trial, Veto,
-    script::{Script, span},
+    script::{Claim, DISTURBANCE, Script, span},
+    trial::{Context, Planned, Skipped, Trial, Veto},
 };
 use crate::{
-    history::{LockKind, Name, Request},
+    history::{LockKind, Request},
     probe::{
-        Kind,
         filler::{Filler, UNRELATED},
+        kind::Kind,
         reference::is_work,
     },
-    scenario::bytes,
+    scenario::{
+        build::{Check, Filter, Populate, Step},
+        bytes,
+    },
 };
 
 const IDLE_WINDOW: Duration = Duration::from_secs(15);
@@ -28,46 +31,35 @@ const OBJECT_BYTES: u64 = WORD_BYTES * 100;
 
 pub fn idle(context: &Context<'_>) -> Trial {
     let Context { subject, habits, settings } = context;
-    let client = &subject.operator;
-    let mut checks = vec![
+    let writes = Filter::client(&subject.operator).verb("write");
+    let mut claims = vec![
         // Twice the rate at which controller-runtime renews its lease.
-        (
-            "write-rate".to_owned(),
-            "it kept writing",
-            json!({"requests": {"client": client, "verb": "write", "maxRate": "1/s"}}),
-        ),
-        (
-            "events".to_owned(),
-            "it kept sending events",
-            json!({"requests": {"client": client, "verb": "write", "resource": "events", "max": 3}}),
-        ),
+        Claim::conduct("write-rate", "it kept writing", Check::requests(writes.clone()).max_rate(1.0)),
+        Claim::conduct("events", "it kept sending events", Check::requests(writes.clone().resource("events")).max(3)),
     ];
     let work = || habits.requests().filter(|request| is_work(request, |request| habits.is_lock(request)));
-    let resources: BTreeSet<&Name> = work().map(|request| &request.resource).collect();
+    let resources: BTreeSet<&str> = work().map(|request| &*request.resource).collect();
     for resource in resources {
-        let mut filter = json!({"client": client, "verb": "write", "resource": resource});
+        let mut filter = writes.clone().resource(resource);
         // The renewals of a lock move only timestamps, and a filter cannot leave it out by name.
-        if habits.locks.iter().any(|lock| *lock.kind.resource() == **resource && lock.kind == LockKind::ConfigMap)
-            || &**resource == "leases"
-        {
-            let names = work().filter(|request| request.resource == *resource && !request.name.is_empty());
-            filter["name"] = json!(names.map(|request| &request.name).collect::<BTreeSet<_>>());
+        if resource == LockKind::Lease.resource() || habits.locks.iter().any(|lock| lock.kind.resource() == resource) {
+            let named = work().filter(|request| *request.resource == *resource && !request.name.is_empty());
+            let names: BTreeSet<&str> = named.map(|request| &*request.name).collect();
+            if names.is_empty() {
+                continue;
+            }
+            filter = names.into_iter().fold(filter, Filter::name);
         }
-        let (mut noops, mut loops) = (filter.clone(), filter);
-        (noops["ignoreTimestamps"], noops["max"]) = (true.into(), 0.into());
-        (loops["perObject"], loops["max"]) = (true.into(), 3.into());
-        checks.push((
-            format!("no-ops/{resource}"),
-            "it made writes that changed nothing",
-            json!({"noopWrites": noops}),
-        ));
-        checks.push((format!("hot-loop/{resource}"), "it kept writing one object", json!({"requests": loops})));
+        let no_ops = Check::noop_writes(filter.clone()).ignore_timestamps().max(0);
+        let hot_loop = Check::requests(filter).per_object().max(3);
+        claims.push(Claim::conduct(format!("no-ops/{resource}"), "it made writes that changed nothing", no_ops));
+        claims.push(Claim::conduct(format!("hot-loop/{resource}"), "it kept writing one object", hot_loop));
     }
     let applied = habits.acts.iter().position(|habit| habit.act.tidies).unwrap_or(habits.acts.len());
     let last_answered = habits.answered().rfind(|act| *act < applied);
     let mut script = Script::new(context, Some(Kind::IdleWrites), "", "With nothing left to do");
-    script.until(last_answered.map_or(applied, |act| act + 1)).disturb(json!({"sleep": span(settings.settle)}));
-    script.expect(json!({"for": span(IDLE_WINDOW)}), checks).stop()
+    script.until(last_answered.map_or(applied, |act| act + 1)).disturb(Step::sleep(span(settings.settle)));
+    script.expect(claims, |step| step.lasting(IDLE_WINDOW)).stop()
 }
 
 pub fn crowds(context: &Context<'_>) -> Vec<Planned> {
@@ -79,7 +71,8 @@ pub fn crowds(context: &Context<'_>) -> Vec<Planned> {
 
 fn crowd(context: &Context<'_>, Filler { resource, blank }: &Filler) -> Planned {
     let Context { subject, habits, .. } = context;
-    let (kind, plural) = (&resource.kind, &resource.plural);
+    let kind = &resource.kind;
+    let plural = &resource.plural;
     let skipped = |reason: String| Skipped { kind: Kind::Scale, name: format!("scale-{plural}"), reason };
     if is_primary(context, kind, plural) {
         return Err(skipped(format!("The operator reconciles {plural}, so none is unrelated to it.")));
@@ -98,46 +91,50 @@ fn crowd(context: &Context<'_>, Filler { resource, blank }: &Filler) -> Planned 
         "Secret" => template["stringData"] = json!({"padding": padding}),
         _ => template["metadata"]["annotations"] = json!({"padding": padding}),
     }
-    let mut populate = json!({"template": template, "count": CROWD});
+    let mut crowd = Populate::template(template, CROWD);
     if resource.namespaced {
-        populate["namespaces"] = json!([UNRELATED]);
+        crowd = crowd.in_namespaces([UNRELATED]);
     } else {
-        script.without(format!("count/{kind}"));
+        script.without_count_of(kind);
     }
-    script
-        .without("count/Namespace".into())
-        .unless(Veto::Related)
-        .disturb(json!({"name": "probe-fault", "populate": populate}));
-    let lists = json!({"lists": {"client": subject.operator, "resource": plural, "maxFailed": 0}});
-    let mut checks = vec![("lists".to_owned(), "its lists failed", lists)];
-    checks.extend(habits.peak_memory.map(|healthy| {
+    script.without_count_of("Namespace").unless(Veto::Related).disturb(Step::populate(crowd));
+    let lists = Filter::client(&subject.operator).resource(plural);
+    let mut claims = vec![Claim::conduct("lists", "its lists failed", Check::lists(lists.clone()).max_failed(0))];
+    claims.extend(habits.peak_memory.map(|healthy| {
         let limit = format!("{}MiB", (healthy + CROWD * OBJECT_BYTES) >> 20);
-        let check = json!({"process": {"operator": subject.operator, "maxMemory": limit}});
-        ("memory".to_owned(), "its memory grew by more than their size", check)
+        Claim::conduct(
+            "memory",
+            "its memory grew by more than their size",
+            Check::process(&subject.operator).max_memory(limit),
+        )
     }));
     let is_across = |one: &Request| one.list.is_some() && *one.resource == **plural && one.namespace.is_empty();
     let listed_by = habits.acts.iter().position(|habit| habit.requests.iter().any(is_across));
     let through = listed_by.max(habits.answered().next()).unwrap_or_default();
     // Its memory tells nothing until that list is in. One in a single namespace would be in long before.
-    let across = json!({"lists": {"client": subject.operator, "resource": plural, "namespace": "", "minComplete": 1}});
-    let window = json!({"after": "probe-fault", "within": span(context.settings.patience + LIST_PATIENCE)});
+    let across = Check::lists(lists.namespace("")).min_complete(1);
+    let whole = Claim::conduct("lists-whole", "it never got the whole list", across);
     script.until(through + 1);
-    script.expect(window, [("lists-whole".to_owned(), "it never got the whole list", across)]);
-    Ok(script.sleep(context.settings.settle).expect(json!({"after": "probe-fault"}), checks).stop())
+    script.expect([whole], |step| step.after(DISTURBANCE).within(span(context.settings.patience + LIST_PATIENCE)));
+    Ok(script.sleep(context.settings.settle).expect(claims, |step| step.after(DISTURBANCE)).stop())
 }
 
 /// Whether the operator acts on every object of this kind that it is given.
 fn is_primary(context: &Context<'_>, kind: &str, plural: &str) -> bool {
     let habits = context.habits;
     let given = || habits.acts.iter().flat_map(|habit| &habit.act.objects).filter(|object| object.kind() == kind);
-    let mut writes =
-        habits.acts.iter().flat_map(|habit| &habit.writes).filter(|(write, ..)| *write.resource == *plural);
+    let mut writes = habits
+        .acts
+        .iter()
+        .flat_map(|habit| &habit.writes)
+        .map(|steady| &steady.write)
+        .filter(|write| *write.resource == *plural);
     // Of the built-in kinds, an operator often takes only those with its label, which unrelated ones lack.
     let is_picked =
         given().any(|object| !object.api_version().contains('.') && object.value()["metadata"]["labels"].is_object());
     habits.owners.contains(kind) && !matches!(kind, "ConfigMap" | "Secret")
         || !is_picked
-            && writes.any(|(write, ..)| {
+            && writes.any(|write| {
                 &*write.subresource == "status" || given().any(|object| object.name() == Some(&write.name))
             })
 }

@@ -1,14 +1,23 @@
 //! Writing the steps of a trial: a healthy run, with something done to it on the way.
+//!
+//! A script goes through the acts in order, and can expect the healthy state after each. Every check is added here, so each
+//! has a [`Purpose`] and a name of its own.
 
 use std::{collections::HashMap, time::Duration};
 
-use serde_json::{Map, Value, json};
+use super::trial::{Context, Disturbance, Meaning, Purpose, Trial, Veto};
+use crate::{
+    probe::{kind::Kind, state::Count, subject::Variation},
+    scenario::build::{Check, Fault, Filter, Step},
+    schedule::file_name,
+};
 
-use super::{Context, Trial, Veto};
-use crate::{probe::Kind, schedule::file_name};
-
+/// The name of the step that disturbs the operator, for `since` and `after`.
+pub const DISTURBANCE: &str = "probe-fault";
 /// For what a trial needs in order to begin, which a slow machine must not turn into a finding.
-const PRECONDITION: &str = "2m";
+pub const PRECONDITION: Duration = Duration::from_secs(120);
+/// The least time for a state that no disturbance has come before.
+const UNDISTURBED_PATIENCE: Duration = Duration::from_secs(30);
 
 /// A trial that is being written.
 pub struct Script<'a> {
@@ -18,15 +27,37 @@ pub struct Script<'a> {
     taken: usize,
     /// What its state checks allow beyond the patience.
     allowance: Duration,
-    /// Checks that cannot hold in it.
-    dropped: Vec<String>,
+    /// The cluster-scoped kinds whose number the trial itself changes.
+    uncounted: Vec<String>,
 }
 
-/// A duration as a scenario spells it.
-pub fn span(duration: Duration) -> Value {
+/// A check, and what it stands for.
+pub struct Claim {
+    name: String,
+    meaning: Meaning,
+    check: Check,
+}
+
+impl Claim {
+    /// A check on how the operator behaves. `complaint` says what a failure means, as in "it kept writing".
+    pub fn conduct(name: impl Into<String>, complaint: &'static str, check: impl Into<Check>) -> Self {
+        Self { name: name.into(), meaning: Meaning::Conduct(complaint), check: check.into() }
+    }
+
+    fn state(moment: &str, label: &str, check: Check) -> Self {
+        Self { name: format!("{moment}/{label}"), meaning: Meaning::State, check }
+    }
+
+    fn count(moment: &str, count: &Count) -> Self {
+        Self::state(moment, &count.label, Check::count(&count.partial, count.equals))
+    }
+}
+
+/// A duration as a person would write it in a scenario.
+pub fn span(duration: Duration) -> String {
     match duration.as_millis() {
-        millis if millis % 1000 == 0 || millis > 10_000 => format!("{}s", millis.div_ceil(1000)).into(),
-        millis => format!("{millis}ms").into(),
+        millis if millis % 1000 == 0 || millis > 10_000 => format!("{}s", millis.div_ceil(1000)),
+        millis => format!("{millis}ms"),
     }
 }
 
@@ -40,57 +71,79 @@ impl<'a> Script<'a> {
             kind,
             name: file_name(&name),
             situation: situation.into(),
-            complaints: HashMap::new(),
-            operator: json!({}),
-            vars: Map::new(),
+            variation: Variation::default(),
             steps: context.subject.setup.clone(),
-            disturbed_from: 0,
+            purposes: HashMap::new(),
+            disturbance: None,
             veto: Veto::None,
         };
-        Self { context, trial, taken: 0, allowance: Duration::ZERO, dropped: Vec::new() }
+        Self { context, trial, taken: 0, allowance: Duration::ZERO, uncounted: Vec::new() }
     }
 
-    pub fn step(&mut self, step: Value) -> &mut Self {
+    /// Adds a step that is no `expect`.
+    pub fn step(&mut self, step: Step) -> &mut Self {
         self.trial.steps.push(step);
         self
     }
 
-    pub fn wait(&mut self, check: Value) -> &mut Self {
-        self.step(json!({"wait": check, "within": PRECONDITION}))
+    /// Waits for a precondition.
+    pub fn wait(&mut self, check: impl Into<Check>) -> &mut Self {
+        self.step(Step::wait(check).within(PRECONDITION))
+    }
+
+    /// Waits until the run has had a request that `filter` selects.
+    pub fn wait_for_request(&mut self, filter: Filter) -> &mut Self {
+        self.wait(Check::requests(filter).min(1))
     }
 
     pub fn sleep(&mut self, duration: Duration) -> &mut Self {
-        self.step(json!({"sleep": span(duration)}))
+        self.step(Step::sleep(span(duration)))
     }
 
-    /// A step that disturbs the operator. A check that fails before the first of these is no finding.
-    pub fn disturb(&mut self, step: Value) -> &mut Self {
-        if self.trial.disturbed_from == 0 {
-            self.trial.disturbed_from = self.trial.steps.len() + 1;
-        }
-        self.step(step)
+    /// Disturbs the operator with a step, which is named [`DISTURBANCE`]. A check that fails before it is no finding.
+    pub fn disturb(&mut self, step: Step) -> &mut Self {
+        self.disturb_with(step, false)
     }
 
-    /// Injects a fault, which [`clear`](Self::clear) ends.
-    pub fn inject(&mut self, fault: Value) -> &mut Self {
-        self.disturb(json!({"name": "probe-fault", "inject": fault}))
+    /// Disturbs it with a fault, which [`clear`](Self::clear) ends. The trial is inconclusive unless that fires.
+    pub fn inject(&mut self, fault: Fault) -> &mut Self {
+        self.disturb_with(Step::inject(fault), true)
+    }
+
+    /// Like [`inject`](Self::inject), but if the fault never fires, the trial is skipped for this `reason`.
+    pub fn inject_or_skip(&mut self, fault: Fault, reason: &'static str) -> &mut Self {
+        self.unless(Veto::Unfired(reason)).disturb_with(Step::inject(fault).optional(), true)
+    }
+
+    fn disturb_with(&mut self, step: Step, is_fault: bool) -> &mut Self {
+        self.trial.disturbance = Some(Disturbance { step: self.trial.steps.len(), is_fault });
+        self.step(step.name(DISTURBANCE))
     }
 
     pub fn clear(&mut self) -> &mut Self {
-        self.step(json!({"clear": "probe-fault"}))
+        self.step(Step::clear(DISTURBANCE))
     }
 
-    /// Adds `checks` in `window`. `complaint` says what a failure means, as in "it kept writing".
-    pub fn expect(
-        &mut self,
-        mut window: Value,
-        checks: impl IntoIterator<Item = (String, &'static str, Value)>,
-    ) -> &mut Self {
-        for (name, complaint, check) in checks {
-            window["expect"][&name] = check;
-            self.trial.complaints.insert(name, complaint);
+    /// Judges `claims` in one step, to which `window` gives its window. With no claim there is no step.
+    pub fn expect(&mut self, claims: impl IntoIterator<Item = Claim>, window: impl FnOnce(Step) -> Step) -> &mut Self {
+        let mut step: Option<Step> = None;
+        for Claim { name, meaning, check } in claims {
+            let name = self.free_name(name);
+            step = Some(match step {
+                None => Step::expect(&name, check),
+                Some(step) => step.and(&name, check),
+            });
+            self.trial.purposes.insert(name, Purpose { step: self.trial.steps.len(), meaning });
         }
-        self.step(window)
+        self.trial.steps.extend(step.map(window));
+        self
+    }
+
+    /// Two locks, or two kinds of different groups, may have one name.
+    fn free_name(&self, wish: String) -> String {
+        let mut numbered = (2..).map(|number| format!("{wish}-{number}"));
+        let is_free = |name: &String| !self.trial.purposes.contains_key(name);
+        if is_free(&wish) { wish } else { numbered.find(is_free).unwrap_or_default() }
     }
 
     /// Gives later state checks this much more time.
@@ -99,22 +152,28 @@ impl<'a> Script<'a> {
         self
     }
 
-    /// Leaves the state check of this name out.
-    pub fn without(&mut self, check: String) -> &mut Self {
-        self.dropped.push(check);
+    /// Expects no number of the objects of this cluster-scoped kind.
+    pub fn without_count_of(&mut self, kind: &str) -> &mut Self {
+        self.uncounted.push(kind.into());
         self
     }
 
-    /// Sets a key of the operator.
-    pub fn operator(&mut self, key: &str, value: impl Into<Value>) -> &mut Self {
-        self.trial.operator[key] = value.into();
+    /// Runs this many copies of the operator.
+    pub fn replicas(&mut self, count: u16) -> &mut Self {
+        self.trial.variation.replicas = count;
         self
+    }
+
+    /// Leaves the operator down until a step starts it. If it ends by itself, a failure is then no finding.
+    pub fn without_restarts(&mut self) -> &mut Self {
+        self.trial.variation.restarts = false;
+        self.unless(Veto::Exited)
     }
 
     /// Adds a var, and returns how to spell it.
     pub fn var(&mut self, wish: &str, value: String) -> String {
         let name = self.context.subject.free_var(wish);
-        self.trial.vars.insert(name.clone(), value.into());
+        self.trial.variation.vars.insert(name.clone(), value.into());
         format!("$({name})")
     }
 
@@ -129,7 +188,7 @@ impl<'a> Script<'a> {
     }
 
     /// Takes `step` in place of the next act.
-    pub fn act_as(&mut self, step: Value) -> &mut Self {
+    pub fn act_as(&mut self, step: Step) -> &mut Self {
         self.taken += 1;
         self.step(step)
     }
@@ -138,37 +197,30 @@ impl<'a> Script<'a> {
     pub fn outcome(&mut self) -> &mut Self {
         let Context { habits, subject, .. } = self.context;
         let habit = &habits.acts[self.taken - 1];
-        let mut checks: Map<String, Value> = habit
+        let moment = &habit.act.name;
+        let objects = habit
             .state
             .objects
             .iter()
-            .chain(&habit.state.counts)
-            .map(|(name, check)| (name.clone(), check.clone()))
-            .collect();
-        // The next act must find it listening.
-        let watches = habit.watched.iter().map(|resource| {
-            let watch =
-                json!({"client": subject.operator, "verb": "watch", "resource": resource, "code": 200, "min": 1});
-            (format!("watches/{resource}"), json!({"requests": watch}))
-        });
-        let is_disturbed = self.trial.disturbed_from > 0;
-        let watches: Vec<_> = watches.filter(|_| !is_disturbed).collect();
-        checks.retain(|name, _| !self.dropped.contains(name));
-        self.within_patience(&habit.act.name, checks);
-        for (_, watch) in watches {
-            self.wait(watch);
-        }
-        if self.taken == 1 && !is_disturbed && habit.watched.is_empty() {
-            self.wait(json!({"requests": {"client": subject.operator, "min": 1}}));
+            .map(|object| Claim::state(moment, &object.label, Check::object(&object.partial)));
+        self.within_patience(objects.chain(self.counts(moment)));
+        if self.trial.disturbance.is_none() {
+            // The next act must find it listening.
+            let own = Filter::client(&subject.operator);
+            for resource in &habit.watched {
+                self.wait_for_request(own.clone().verb("watch").resource(&**resource).code(200));
+            }
+            if self.taken == 1 && habit.watched.is_empty() {
+                self.wait_for_request(own);
+            }
         }
         self
     }
 
     /// Counts again after a pause: a duplicate may come after the moment when all was right.
     pub fn recount(&mut self) -> &mut Self {
-        let habit = &self.context.habits.acts[self.taken - 1];
-        self.sleep(self.context.settings.settle)
-            .within_patience(&format!("{}-settled", habit.act.name), habit.state.counts.clone())
+        let counts = self.counts(&format!("{}-settled", self.context.habits.acts[self.taken - 1].act.name));
+        self.sleep(self.context.settings.settle).within_patience(counts)
     }
 
     /// Takes the acts before number `act`, as in a healthy run.
@@ -189,14 +241,16 @@ impl<'a> Script<'a> {
         self.trial.clone()
     }
 
-    fn within_patience(&mut self, prefix: &str, checks: Map<String, Value>) -> &mut Self {
-        let checks: Map<_, _> = checks.into_iter().map(|(name, check)| (format!("{prefix}/{name}"), check)).collect();
-        if checks.is_empty() {
-            return self;
-        }
+    /// The healthy counts after the last act.
+    fn counts(&self, moment: &str) -> Vec<Claim> {
+        let is_changed = |count: &Count| count.scope.namespace.is_none() && self.uncounted.contains(&count.scope.kind);
+        let counts = &self.context.habits.acts[self.taken - 1].state.counts;
+        counts.iter().filter(|count| !is_changed(count)).map(|count| Claim::count(moment, count)).collect()
+    }
+
+    fn within_patience(&mut self, claims: impl IntoIterator<Item = Claim>) -> &mut Self {
         let patience = self.context.settings.patience + self.allowance;
-        let within =
-            if self.trial.disturbed_from > 0 { span(patience) } else { span(patience.max(Duration::from_secs(30))) };
-        self.step(json!({"within": within, "expect": checks}))
+        let within = if self.trial.disturbance.is_some() { patience } else { patience.max(UNDISTURBED_PATIENCE) };
+        self.expect(claims, |step| step.within(span(within)))
     }
 }

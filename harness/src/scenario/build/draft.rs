@@ -86,6 +86,11 @@ impl Draft {
         Self::default().set(key, value)
     }
 
+    /// The entries of `mapping`; any other value has none.
+    pub fn copy_of(mapping: &Value) -> Self {
+        Self { entries: mapping.as_object().cloned().unwrap_or_default(), mistake: None }
+    }
+
     /// Sets or replaces an entry.
     pub fn set(mut self, key: &str, value: impl Serialize) -> Self {
         match serde_json::to_value(value) {
@@ -98,6 +103,18 @@ impl Draft {
     /// Whether `key` is set.
     pub fn has(&self, key: &str) -> bool {
         self.entries.contains_key(key)
+    }
+
+    /// Whether the value under `key` is a mapping.
+    pub fn has_mapping(&self, key: &str) -> bool {
+        self.entries.get(key).is_some_and(Value::is_object)
+    }
+
+    /// Makes `key` the last entry, if it is set.
+    pub fn ending_with(mut self, key: &str) -> Self {
+        let moved = self.entries.shift_remove_entry(key);
+        self.entries.extend(moved);
+        self
     }
 
     /// Adds to the list under `key`.

@@ -21,6 +21,7 @@ mod draft;
 mod fault;
 mod filter;
 mod operator;
+mod rework;
 mod scenario;
 mod step;
 #[cfg(test)]

@@ -153,12 +153,6 @@ impl Step {
         Self(self.0.set("after", step.into()))
     }
 
-    /// A step as a file has it.
-    pub(crate) fn as_written(step: Value) -> Self {
-        let keys = step.as_object().into_iter().flatten();
-        Self(keys.fold(Draft::default(), |draft, (key, value)| draft.set(key, value)))
-    }
-
     /// The step as a file would have it.
     pub(crate) fn written(self) -> Result<Value, ScenarioError> {
         self.0.finish()

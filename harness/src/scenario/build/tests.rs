@@ -34,6 +34,7 @@ steps:
   - populate: {csvs: {count: 4, namespaces: 2, size: 40kB}}
   - repeat: {times: 2, steps: [start: op, pause: op/0, resume: op/0, restart: op, kill: op/leader, stop: op]}
   - name: busy
+    optional: true
     inject:
       status: 429
       retryAfter: 2s
@@ -84,7 +85,7 @@ fn operators(scenario: ScenarioBuilder, map: &ConfigMap) -> ScenarioBuilder {
 fn faults() -> impl Iterator<Item = Step> {
     let logs = Filter::client("op").or_client("tool").verb("get").verb("list").group("").resource("pods");
     let busy = Fault::status(429).retry_after(Duration::from_secs(2)).skip(1).times(2);
-    let busy = Step::inject(busy.matching(logs.subresource("log").namespace("n").name("p"))).name("busy");
+    let busy = Step::inject(busy.matching(logs.subresource("log").namespace("n").name("p"))).name("busy").optional();
     let others = [
         Fault::delay(Duration::from_millis(250)),
         Fault::hang(),

@@ -24,6 +24,11 @@ pub enum Event {
         request: RequestId,
         reply: Reply,
     },
+    /// The name that the server gave to an object which was created by `generateName`.
+    Named {
+        request: RequestId,
+        name: Name,
+    },
     Process(ProcessEvent),
     Sample(Sample),
     Log(LogLine),
@@ -88,6 +93,7 @@ impl Event {
             Self::Header(_)
             | Self::Software(_)
             | Self::Client(_)
+            | Self::Named { .. }
             | Self::Served { .. }
             | Self::ClusterWide { .. }
             | Self::Namespaces { .. }

@@ -112,6 +112,11 @@ impl History {
                     request.reply = Some(reply);
                 }
             }
+            Event::Named { request, name } => {
+                if let Some(request) = self.requests.get_mut(request.0) {
+                    request.name = self.names.share(&name);
+                }
+            }
             // The start of a Pod's container is learnt a moment after the fact.
             Event::Process(change) => {
                 let after = self.processes.iter().rposition(|other| other.at <= change.at);

@@ -1,8 +1,8 @@
 //! An API request and what became of it.
 
-use std::{fmt, sync::Arc};
+use std::{cell::RefCell, collections::HashSet, fmt, sync::Arc};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Name, Names, Replica, Time, defaults::is_default};
 
@@ -93,7 +93,7 @@ pub struct Request {
     pub subresource: Name,
     #[serde(skip_serializing_if = "is_default")]
     pub namespace: Name,
-    /// The object's name (for a create, from its body), or the path if there is no resource.
+    /// The object's name (for a create, from its body or as the server generated it), or the path if there is no resource.
     #[serde(skip_serializing_if = "is_default")]
     pub name: Name,
     /// Set on every list, and on a watch that begins with one.
@@ -145,7 +145,10 @@ impl Request {
 }
 
 /// A digest of a `continue` token, which ties a page to the one before.
+///
+/// It is packed so that a request's part in a list, its verb and its replica share one word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[repr(C, packed)]
 pub struct PageToken(pub u32);
 
 /// The part that a request plays in a list.
@@ -191,7 +194,8 @@ pub struct Reply {
     /// Boxed because few requests are lists.
     #[serde(skip_serializing_if = "is_default")]
     pub list: Option<Box<ListEnd>>,
-    #[serde(skip_serializing_if = "is_default")]
+    /// Equal ones are shared, since a storm of refusals says the same a million times.
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "shared_detail")]
     pub detail: Option<Arc<Detail>>,
 }
 
@@ -214,6 +218,39 @@ pub struct Detail {
     /// The paths of the fields that an update or a patch changed, as in `status.conditions[0].message`. Never values.
     #[serde(skip_serializing_if = "is_default")]
     pub changed: Vec<Name>,
+}
+
+/// How many distinct details a thread remembers before it starts afresh.
+const REMEMBERED_DETAILS: usize = 1024;
+
+thread_local! {
+    static RECENT_DETAILS: RefCell<(HashSet<Arc<Detail>>, Names)> = RefCell::default();
+}
+
+impl Detail {
+    /// The copy that this thread has lately made of an equal detail, or else a new one that shares its texts with those.
+    pub fn shared(mut self) -> Arc<Self> {
+        RECENT_DETAILS.with_borrow_mut(|(details, names)| {
+            if let Some(equal) = details.get(&self) {
+                return equal.clone();
+            }
+            if details.len() >= REMEMBERED_DETAILS {
+                details.clear();
+                *names = Names::default();
+            }
+            for text in [&mut self.kind, &mut self.uid].into_iter().chain(&mut self.changed) {
+                *text = names.share(text);
+            }
+            self.changed.shrink_to_fit();
+            let detail = Arc::new(self);
+            details.insert(detail.clone());
+            detail
+        })
+    }
+}
+
+fn shared_detail<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Arc<Detail>>, D::Error> {
+    Ok(Option::<Detail>::deserialize(deserializer)?.map(Detail::shared))
 }
 
 /// How a reply ended.
@@ -251,8 +288,16 @@ pub enum Effect {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
-    fn a_million_requests_fit_in_110_mebibytes() {
-        assert!(size_of::<super::Request>() * 1_000_000 <= 110 << 20);
+    fn a_million_requests_fit_in_100_mebibytes_besides_what_they_share() {
+        assert!(size_of::<Request>() * 1_000_000 <= 100 << 20, "{}", size_of::<Request>());
+    }
+
+    #[test]
+    fn equal_details_are_one_when_read_from_a_file() {
+        let read = || serde_json::from_str::<Reply>(r#"{"detail": {"message": "no"}}"#).unwrap().detail.unwrap();
+        assert!(Arc::ptr_eq(&read(), &read()));
     }
 }

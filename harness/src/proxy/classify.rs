@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use http::{Method, Uri};
 use percent_encoding::percent_decode_str;
 
-use super::lists::page_token;
+use super::lists::{continued_version, page_token};
 use crate::history::{ListPart, Request, Verb};
 
 /// Subresources that open a channel to a Pod, Node or Service, and store nothing.
@@ -47,7 +47,7 @@ impl Call {
             _ => None,
         };
         Self {
-            paged: request.verb == Verb::List && query.get("limit").is_some_and(|limit| limit != "0"),
+            paged: request.verb == Verb::List && query.has_limit(),
             dry_run: request.verb.is_write() && query.get("dryRun").is_some(),
             upgrade: false,
             request,
@@ -58,6 +58,22 @@ impl Call {
     pub fn is_write(&self) -> bool {
         self.request.verb.is_write() && !self.upgrade && !CHANNELS.contains(&&*self.request.subresource)
     }
+}
+
+/// The resourceVersion that the server must still have in order to answer `request`, if there is one.
+pub fn required_version(request: &Request, uri: &Uri) -> Option<u64> {
+    let query = Query(uri.query().unwrap_or_default());
+    let is_required = match request.list {
+        Some(ListPart::Next(_)) => return continued_version(&query.get("continue")?),
+        Some(ListPart::First) => match query.get("resourceVersionMatch").filter(|rule| !rule.is_empty()) {
+            Some(rule) => rule == "Exact",
+            // From before there was a rule to name: a page is exact, and a whole list is not.
+            None => query.has_limit(),
+        },
+        Some(ListPart::Stream) => false,
+        None => request.verb == Verb::Watch,
+    };
+    query.get("resourceVersion")?.parse().ok().filter(|version| is_required && *version != 0)
 }
 
 /// `None` for a path such as `/version` or `/apis/apps/v1`.
@@ -124,6 +140,10 @@ struct Query<'a>(&'a str);
 impl Query<'_> {
     fn get(&self, name: &str) -> Option<Cow<'_, str>> {
         url::form_urlencoded::parse(self.0.as_bytes()).find(|(key, _)| key == name).map(|(_, value)| value)
+    }
+
+    fn has_limit(&self) -> bool {
+        self.get("limit").is_some_and(|limit| limit != "0")
     }
 
     /// To the apiserver, any value but these two is true, even none.

@@ -11,9 +11,10 @@ use tokio::{net::TcpSocket, runtime::Handle};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
-    lock,
     serve::{self, Site},
+    sync::lock,
 };
+use crate::history::{Closure, Event, ListenerEvent};
 
 /// Connections that may wait to be accepted. A client of HTTP/1.1 opens one for each of its watches.
 const BACKLOG: u32 = 4096;
@@ -35,6 +36,8 @@ struct Gate {
     address: SocketAddr,
     site: Arc<Site>,
     opening: Option<Opening>,
+    /// What the history says of it.
+    recorded: Option<Closure>,
 }
 
 /// A socket that listens, and all that came in through it.
@@ -54,10 +57,8 @@ impl Gates {
     /// Adds a listener, which is open unless it should not be.
     pub fn add(&self, address: SocketAddr, site: Arc<Site>) -> io::Result<()> {
         let mut state = lock(&self.state);
-        let mut gate = Gate { address, site, opening: None };
-        if gate.should_be_open() {
-            gate.open(&self.runtime)?;
-        }
+        let mut gate = Gate { address, site, opening: None, recorded: None };
+        gate.adjust(&self.runtime)?;
         state.gates.push(gate);
         Ok(())
     }
@@ -75,12 +76,12 @@ impl Gates {
         let State { gates, closing } = &mut *lock(&self.state);
         closing.retain(|tasks| !tasks.is_empty());
         for gate in gates {
-            if !gate.should_be_open() {
-                closing.extend(gate.close());
-            } else if let Err(error) = gate.open(&self.runtime) {
-                gate.site
-                    .shared
-                    .complain(&format!("listen again on {} for {}", gate.address, gate.site.replica), &error);
+            match gate.adjust(&self.runtime) {
+                Ok(tasks) => closing.extend(tasks),
+                Err(error) => {
+                    let action = format!("listen again on {} for {}", gate.address, gate.site.replica);
+                    gate.site.shared.complain(&action, &error);
+                }
             }
         }
     }
@@ -95,9 +96,40 @@ impl Gates {
 }
 
 impl Gate {
-    fn should_be_open(&self) -> bool {
+    /// Opens or closes the socket as it should be. Gives the tasks that end with it.
+    fn adjust(&mut self, runtime: &Handle) -> io::Result<Option<TaskTracker>> {
+        let Some(closure) = self.closure() else {
+            self.open(runtime)?;
+            self.record(None);
+            return Ok(None);
+        };
+        // One task accepts, and the others serve connections.
+        let is_connected = self.opening.as_ref().is_some_and(|opening| opening.tasks.len() > 1);
+        self.record(Some(closure));
+        let Site { shared, replica, on_crash, .. } = &*self.site;
+        let is_guest = on_crash.is_none();
+        shared.rules.cut_off(replica, self.address.port(), is_guest || is_connected);
+        Ok(self.close())
+    }
+
+    /// Why it should be closed.
+    fn closure(&self) -> Option<Closure> {
         let Site { shared, replica, .. } = &*self.site;
-        !shared.rules.refuses(replica, self.address.port()) && shared.dialer.health().borrow().up
+        if !shared.dialer.health().borrow().up {
+            return Some(Closure::ApiserverDown);
+        }
+        shared.rules.refuses(replica).then_some(Closure::Refused)
+    }
+
+    fn record(&mut self, closed: Option<Closure>) {
+        if std::mem::replace(&mut self.recorded, closed) == closed {
+            return;
+        }
+        let recorder = &self.site.shared.recorder;
+        recorder.read_and_record(|history| {
+            let event = ListenerEvent { at: recorder.now(), replica: self.site.replica.clone(), closed };
+            ((), history.end.is_none().then_some(Event::Listener(event)))
+        });
     }
 
     fn open(&mut self, runtime: &Handle) -> io::Result<()> {
@@ -111,7 +143,8 @@ impl Gate {
         socket.bind(self.address)?;
         let listener = socket.listen(BACKLOG)?;
         let socket = listener.as_fd().try_clone_to_owned()?.into();
-        let (closed, tasks) = (CancellationToken::new(), TaskTracker::new());
+        let closed = CancellationToken::new();
+        let tasks = TaskTracker::new();
         tasks.spawn(serve::accept(listener, self.site.clone(), closed.clone(), tasks.clone()));
         self.opening = Some(Opening { socket, closed, tasks });
         Ok(())

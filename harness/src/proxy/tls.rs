@@ -8,7 +8,7 @@ use rustls::{
 };
 use tokio_rustls::TlsAcceptor;
 
-use super::ProxyError;
+use super::error::ProxyError;
 use crate::access::{CertifiedKey, tls_provider};
 
 /// HTTP/2's name in a TLS handshake.

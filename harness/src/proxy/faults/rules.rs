@@ -1,35 +1,38 @@
 //! The faults in force, and their counts.
 //!
 //! A fault counts only what it can affect. For most that is plain when a request arrives. A cut, a hidden group in
-//! discovery and a watch fault must first see the reply, so they are counted then.
+//! discovery and a watch fault must first see the reply, so they are counted then. What is counted and not skipped is a
+//! [`Hit`], which has yet to fire.
 
 use std::{
     collections::{BTreeMap, HashSet},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, atomic::Ordering},
     time::Duration,
 };
 
 use tokio::sync::oneshot;
-use tokio_util::sync::CancellationToken;
 
-use super::discovery;
+use super::{
+    discovery,
+    witness::{Hit, Tally, Target, Witness},
+};
 use crate::history::{Event, FaultId, Recorder, Replica, Request, RequestId, Verb};
-use crate::proxy::{classify::Call, lock};
+use crate::proxy::{classify::Call, sync::lock};
 use crate::scenario::{Fault, FaultEffect, WatchFault};
 
-/// What is to happen to a request. A token is cancelled when its fault is cleared.
-#[derive(Debug)]
+/// What is to happen to a request.
 pub enum Decision {
     Pass,
     Status {
         code: u16,
         retry_after: Option<Duration>,
+        hit: Hit,
     },
     /// Forward it only after this time, if ever.
-    Hold(Option<Duration>, CancellationToken),
-    DropReply,
-    Crash,
-    Throttle(u64, CancellationToken),
+    Hold(Option<Duration>, Hit),
+    DropReply(Hit),
+    Crash(Hit),
+    Throttle(u64, Hit),
     /// If the body is longer than this, [`Rules::claim`] the fault.
     Cut(u64, FaultId),
     /// For each of these groups that discovery lists, [`Rules::claim`] the fault.
@@ -37,11 +40,9 @@ pub enum Decision {
 }
 
 /// What is to happen to an open watch.
-#[derive(Debug)]
 pub struct WatchOrder {
-    pub fault: FaultId,
     pub effect: WatchFault,
-    pub cleared: CancellationToken,
+    pub hit: Hit,
 }
 
 /// An open watch's place among those that faults reach.
@@ -60,6 +61,7 @@ impl Drop for WatchTicket {
 /// The faults in force. One lock covers all counting, so it is exact.
 pub struct Rules {
     recorder: Recorder,
+    witness: Arc<Witness>,
     state: Mutex<State>,
 }
 
@@ -74,38 +76,45 @@ struct State {
 struct Rule {
     id: FaultId,
     fault: Fault,
-    counted: u64,
-    cleared: CancellationToken,
+    tally: Arc<Tally>,
+    witness: Arc<Witness>,
     /// For `refuse`: the ports of the listeners that it closed.
     closed: HashSet<u16>,
 }
 
 impl Rule {
-    fn is_spent(&self) -> bool {
-        self.fault.times.is_some_and(|times| self.counted >= self.fault.skip.saturating_add(times))
+    fn counted(&self) -> u64 {
+        self.tally.counted.load(Ordering::Relaxed)
     }
 
-    /// Counts one more match. If it is one to fire on, records that and says so.
-    fn fire(&mut self, recorder: &Recorder, request: Option<RequestId>) -> bool {
+    fn is_spent(&self) -> bool {
+        self.fault.times.is_some_and(|times| self.counted() >= self.fault.skip.saturating_add(times))
+    }
+
+    /// Counts one more match, which is a hit unless it is to be skipped.
+    fn count(&self, target: Target) -> Option<Hit> {
         if self.is_spent() {
-            return false;
+            return None;
         }
-        self.counted += 1;
-        let fires = self.counted > self.fault.skip;
-        if fires {
-            recorder.record(Event::FaultFired { at: recorder.now(), fault: self.id, request });
-        }
-        fires
+        let earlier = self.tally.counted.fetch_add(1, Ordering::Relaxed);
+        (earlier >= self.fault.skip).then(|| self.witness.hit(&self.tally, target))
     }
 
     fn covers(&self, request: &Request) -> bool {
         !self.is_spent() && self.fault.filter.selects(request)
     }
 
-    fn fire_on_watch(&mut self, recorder: &Recorder, id: RequestId, request: &Request) -> Option<WatchOrder> {
-        let FaultEffect::Watch(effect) = self.fault.effect else { return None };
-        let fires = self.covers(request) && self.fire(recorder, Some(id));
-        fires.then(|| WatchOrder { fault: self.id, effect, cleared: self.cleared.clone() })
+    fn refuses(&self, client: &Replica) -> bool {
+        self.fault.effect == FaultEffect::Refuse && self.fault.filter.covers_replica(&client.name, client.index)
+    }
+
+    fn order_for(&self, id: RequestId, watch: &Request) -> Option<WatchOrder> {
+        match self.fault.effect {
+            FaultEffect::Watch(effect) if self.covers(watch) => {
+                self.count(Target::Request(id)).map(|hit| WatchOrder { effect, hit })
+            }
+            _ => None,
+        }
     }
 
     fn hidden_group(&self, request: &Request) -> Option<(String, FaultId)> {
@@ -117,15 +126,16 @@ impl Rule {
 impl Rules {
     /// No faults.
     pub fn new(recorder: Recorder) -> Self {
-        Self { recorder, state: Mutex::default() }
+        Self { witness: Arc::new(Witness::new(recorder.clone())), recorder, state: Mutex::default() }
     }
 
     /// Puts a fault in force, also for watches that are open.
     pub fn add(&self, id: FaultId, fault: Fault) {
         let mut state = lock(&self.state);
-        let mut rule = Rule { id, fault, counted: 0, cleared: CancellationToken::new(), closed: HashSet::new() };
+        let tally = Arc::new(Tally::new(id, &fault.effect));
+        let rule = Rule { id, fault, tally, witness: self.witness.clone(), closed: HashSet::new() };
         for (watch, (request, mailbox)) in std::mem::take(&mut state.watches) {
-            match rule.fire_on_watch(&self.recorder, RequestId(watch), &request) {
+            match rule.order_for(RequestId(watch), &request) {
                 Some(order) => drop(mailbox.send(order)),
                 None => drop(state.watches.insert(watch, (request, mailbox))),
             }
@@ -137,9 +147,16 @@ impl Rules {
     pub fn remove(&self, id: FaultId) {
         let mut state = lock(&self.state);
         if let Some(position) = state.rules.iter().position(|rule| rule.id == id) {
+            // Its client may have begun to run since the last review.
+            self.witness.review();
             self.recorder.record(Event::FaultCleared { at: self.recorder.now(), fault: id });
-            state.rules.remove(position).cleared.cancel();
+            state.rules.remove(position).tally.cleared.cancel();
         }
+    }
+
+    /// Records the firings that wait for their clients to run. Never returns.
+    pub async fn keep_watch(&self) {
+        self.witness.keep_watch().await;
     }
 
     /// Whether none is in force.
@@ -150,71 +167,72 @@ impl Rules {
     /// Decides on a request that arrives. `aggregated` says whether it accepts aggregated discovery.
     pub fn decide(&self, id: RequestId, call: &Call, aggregated: bool) -> Decision {
         let request = &call.request;
-        let rules = &mut lock(&self.state).rules;
-        for position in 0..rules.len() {
-            let rule = &mut rules[position];
-            if !rule.covers(request) {
-                continue;
-            }
+        let rules = &lock(&self.state).rules;
+        for rule in rules.iter().filter(|rule| rule.covers(request)) {
+            let hit = || rule.count(Target::Request(id));
             let decision = match &rule.fault.effect {
-                &FaultEffect::Status { code, retry_after } => Decision::Status { code, retry_after },
-                FaultEffect::Delay(delay) => Decision::Hold(Some(*delay), rule.cleared.clone()),
-                FaultEffect::Hang => Decision::Hold(None, rule.cleared.clone()),
-                FaultEffect::DropReply if call.is_write() => Decision::DropReply,
-                FaultEffect::Crash if call.is_write() => Decision::Crash,
+                &FaultEffect::Status { code, retry_after } => {
+                    hit().map(|hit| Decision::Status { code, retry_after, hit })
+                }
+                FaultEffect::Delay(delay) => hit().map(|hit| Decision::Hold(Some(*delay), hit)),
+                FaultEffect::Hang => hit().map(|hit| Decision::Hold(None, hit)),
+                FaultEffect::DropReply if call.is_write() => hit().map(Decision::DropReply),
+                FaultEffect::Crash if call.is_write() => hit().map(Decision::Crash),
                 FaultEffect::Throttle { bytes_per_second } if !call.upgrade => {
-                    Decision::Throttle(*bytes_per_second, rule.cleared.clone())
+                    hit().map(|hit| Decision::Throttle(*bytes_per_second, hit))
                 }
                 FaultEffect::HideApi(group) if discovery::belongs_to(request, group) => {
-                    Decision::Status { code: 503, retry_after: None }
+                    hit().map(|hit| Decision::Status { code: 503, retry_after: None, hit })
                 }
                 FaultEffect::HideApi(_) if aggregated && discovery::lists_groups(request) => {
                     // One document shows every group, so these faults do not hide one another.
-                    return Decision::Hide(rules.iter().filter_map(|rule| rule.hidden_group(request)).collect());
+                    Some(Decision::Hide(rules.iter().filter_map(|rule| rule.hidden_group(request)).collect()))
                 }
-                FaultEffect::CutBody { bytes } if !call.upgrade => return Decision::Cut(*bytes, rule.id),
-                FaultEffect::Watch(_) if request.verb == Verb::Watch && rule.counted >= rule.fault.skip => break,
-                _ => continue,
+                FaultEffect::CutBody { bytes } if !call.upgrade => Some(Decision::Cut(*bytes, rule.id)),
+                FaultEffect::Watch(_) if request.verb == Verb::Watch && rule.counted() >= rule.fault.skip => break,
+                _ => None,
             };
-            if rule.fire(&self.recorder, Some(id)) {
+            if let Some(decision) = decision {
                 return decision;
             }
         }
         Decision::Pass
     }
 
-    /// Counts a reply that `fault` can affect, and says whether it is to.
+    /// Counts a reply that `fault` can affect, and says whether it is to, which must then follow at once.
     pub fn claim(&self, fault: FaultId, request: RequestId) -> bool {
-        let mut state = lock(&self.state);
-        state.rules.iter_mut().any(|rule| rule.id == fault && rule.fire(&self.recorder, Some(request)))
+        let state = lock(&self.state);
+        let rule = state.rules.iter().find(|rule| rule.id == fault);
+        rule.and_then(|rule| rule.count(Target::Request(request))).map(|mut hit| hit.show()).is_some()
     }
 
     /// Exposes a watch to the faults that came after `after`, and to those yet to come.
     pub fn enrol(self: &Arc<Self>, id: RequestId, request: &Request, after: Option<FaultId>) -> WatchTicket {
         let (mailbox, order) = oneshot::channel();
         let mut state = lock(&self.state);
-        let mut rules = state.rules.iter_mut().filter(|rule| Some(rule.id.0) > after.map(|fault| fault.0));
-        match rules.find_map(|rule| rule.fire_on_watch(&self.recorder, id, request)) {
+        let mut rules = state.rules.iter().filter(|rule| Some(rule.id.0) > after.map(|fault| fault.0));
+        match rules.find_map(|rule| rule.order_for(id, request)) {
             Some(order) => drop(mailbox.send(order)),
             None => drop(state.watches.insert(id.0, (request.clone(), mailbox))),
         }
         WatchTicket { rules: self.clone(), request: id, order }
     }
 
-    /// Whether the listener of `client` on `port` must be closed.
-    pub fn refuses(&self, client: &Replica, port: u16) -> bool {
-        let mut refused = false;
-        for rule in &mut lock(&self.state).rules {
-            if matches!(rule.fault.effect, FaultEffect::Refuse)
-                && rule.fault.filter.covers_replica(&client.name, client.index)
+    /// Whether a fault closes the listener of `client`.
+    pub fn refuses(&self, client: &Replica) -> bool {
+        lock(&self.state).rules.iter().any(|rule| rule.refuses(client))
+    }
+
+    /// Counts the closed listener of `client` on `port`, once for each fault that closes it. `presumed_running` decides
+    /// whether the client is there to see that, if the history has nothing on its process.
+    pub fn cut_off(&self, client: &Replica, port: u16, presumed_running: bool) {
+        for rule in lock(&self.state).rules.iter_mut().filter(|rule| rule.refuses(client)) {
+            if rule.closed.insert(port)
+                && let Some(mut hit) = rule.count(Target::Listener { replica: client.clone(), presumed_running })
             {
-                if rule.closed.insert(port) {
-                    rule.fire(&self.recorder, None);
-                }
-                refused = true;
+                hit.show();
             }
         }
-        refused
     }
 }
 
@@ -223,7 +241,11 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::{history::Header, scenario::Filter, testing::seeded};
+    use crate::{
+        history::{Change, Closure, Header, ListenerEvent},
+        scenario::Filter,
+        testing::seeded,
+    };
 
     const TEAPOT: FaultEffect = FaultEffect::Status { code: 418, retry_after: None };
 
@@ -244,8 +266,41 @@ mod tests {
         call
     }
 
+    fn unshown(rules: &Rules, method: &str, target: &str) -> Decision {
+        let call = call(method, target);
+        rules.decide(rules.recorder.request(call.request.clone()), &call, true)
+    }
+
+    fn show(decision: &mut Decision) {
+        if let Decision::Status { hit, .. } | Decision::Hold(_, hit) | Decision::Crash(hit) = decision {
+            hit.show();
+        }
+    }
+
     fn decide(rules: &Rules, method: &str, target: &str) -> Decision {
-        rules.decide(RequestId(0), &call(method, target), true)
+        let mut decision = unshown(rules, method, target);
+        show(&mut decision);
+        decision
+    }
+
+    /// Records a change of the client, later than all before it.
+    fn change(rules: &Rules, change: Change) {
+        let before = rules.recorder.now();
+        while rules.recorder.now() == before {}
+        rules.recorder.process(&Replica::new("op", 0), change);
+        rules.witness.review();
+    }
+
+    fn close(rules: &Rules, closure: Closure, presumed_running: bool) {
+        let replica = Replica::new("op", 0);
+        let event = ListenerEvent { at: rules.recorder.now(), replica: replica.clone(), closed: Some(closure) };
+        rules.recorder.record(Event::Listener(event));
+        rules.cut_off(&replica, 1, presumed_running);
+        rules.witness.review();
+    }
+
+    fn exited() -> Change {
+        Change::Exited { status: "code 1".into() }
     }
 
     fn firings(rules: &Rules) -> Vec<usize> {
@@ -259,11 +314,11 @@ mod tests {
         add(&rules, TEAPOT, 1, Some(1));
         let hang = add(&rules, FaultEffect::Hang, 0, None);
         let get = || decide(&rules, "GET", "/api/v1/pods");
-        let Decision::Hold(None, cleared) = get() else { panic!("a skipped request goes on to the next fault") };
+        let Decision::Hold(None, hit) = get() else { panic!("a skipped request goes on to the next fault") };
         assert!(matches!([get(), get()], [Decision::Status { code: 418, .. }, Decision::Hold(..)]));
-        assert!(matches!(decide(&rules, "POST", "/api/v1/pods"), Decision::Crash));
+        assert!(matches!(decide(&rules, "POST", "/api/v1/pods"), Decision::Crash(_)));
         rules.remove(hang);
-        assert!(cleared.is_cancelled() && matches!(get(), Decision::Pass));
+        assert!(hit.cleared().is_cancelled() && matches!(get(), Decision::Pass));
         assert_eq!(firings(&rules), [1, 1, 2]);
     }
 
@@ -281,7 +336,8 @@ mod tests {
         let rules = rules();
         let enrol = |id, after| rules.enrol(RequestId(id), &call("GET", "/api/v1/pods?watch").request, after);
         drop(enrol(0, None));
-        let (skipped, open) = (enrol(1, None), enrol(2, None));
+        let skipped = enrol(1, None);
+        let open = enrol(2, None);
         let stall = add(&rules, FaultEffect::Watch(WatchFault::Stall), 1, Some(2));
         let tickets = [skipped, open, enrol(3, Some(stall)), enrol(4, None), enrol(5, None)];
         assert_eq!(tickets.map(|mut ticket| ticket.order.try_recv().is_ok()), [false, true, false, true, false]);
@@ -303,12 +359,56 @@ mod tests {
     }
 
     #[test]
-    fn a_partition_fires_once_for_each_listener() {
+    fn a_hit_that_comes_to_nothing_neither_fires_nor_uses_up_the_fault() {
+        let rules = rules();
+        add(&rules, TEAPOT, 0, Some(1));
+        drop(unshown(&rules, "GET", "/api"));
+        let mut of_the_dead = unshown(&rules, "GET", "/api");
+        change(&rules, exited());
+        show(&mut of_the_dead);
+        assert_eq!(firings(&rules), [0]);
+        assert!(matches!(decide(&rules, "GET", "/api"), Decision::Status { .. }));
+        assert_eq!(firings(&rules), [1]);
+    }
+
+    #[test]
+    fn a_paused_client_finds_an_answer_later_but_never_learns_of_a_wait() {
+        let rules = rules();
+        let faults = [TEAPOT, FaultEffect::Hang].map(|effect| add(&rules, effect, 0, Some(1)));
+        let mut decisions = faults.map(|_| unshown(&rules, "GET", "/api"));
+        change(&rules, Change::Paused);
+        decisions.iter_mut().for_each(show);
+        faults.into_iter().for_each(|fault| rules.remove(fault));
+        assert_eq!(firings(&rules), [0, 0]);
+        change(&rules, Change::Resumed);
+        assert_eq!(firings(&rules), [1, 0]);
+    }
+
+    #[test]
+    fn a_partition_fires_once_when_its_client_runs_and_would_else_be_served() {
         let rules = rules();
         add(&rules, FaultEffect::Refuse, 0, None);
-        assert!([1, 2, 1].into_iter().all(|port| rules.refuses(&Replica::new("op", 0), port)));
-        assert!(!rules.refuses(&Replica::new("controller-manager", 0), 3));
-        assert_eq!(firings(&rules), [2]);
+        assert!(rules.refuses(&Replica::new("op", 0)) && !rules.refuses(&Replica::new("controller-manager", 0)));
+        close(&rules, Closure::Refused, false);
+        close(&rules, Closure::ApiserverDown, false);
+        change(&rules, Change::Started);
+        assert_eq!(firings(&rules), [0]);
+        close(&rules, Closure::Refused, false);
+        close(&rules, Closure::Refused, false);
+        assert_eq!(firings(&rules), [1]);
+    }
+
+    #[test]
+    fn a_partition_of_a_paused_or_dead_client_never_fires() {
+        for (before, after) in [(Change::Paused, Change::Resumed), (exited(), Change::Restarted)] {
+            let rules = rules();
+            change(&rules, before);
+            let fault = add(&rules, FaultEffect::Refuse, 0, None);
+            close(&rules, Closure::Refused, true);
+            rules.remove(fault);
+            change(&rules, after);
+            assert_eq!(firings(&rules), [0]);
+        }
     }
 
     proptest! {

@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 use crate::history::Request;
 use crate::proxy::wire::{Format, Payload, protobuf::Builder};
 
-const EXPIRED: &str = "too old resource version (injected by kubefault)";
+/// What a client is told of a version that `watch: expire` has taken away.
+pub const EXPIRED: &str = "too old resource version (injected by kubefault)";
 
-/// The reply of a `status` fault.
-pub fn injected(request: &Request, code: u16, retry_after: Option<Duration>) -> Response<Payload> {
+/// The reply of a `status` fault, and the message in it.
+pub fn injected(request: &Request, code: u16, retry_after: Option<Duration>) -> (Response<Payload>, String) {
     let code = StatusCode::from_u16(code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     let message = format!("{} (injected by kubefault)", code.canonical_reason().unwrap_or("error").to_lowercase());
     let mut status = failure(code, reason(code), &message);
@@ -25,7 +26,13 @@ pub fn injected(request: &Request, code: u16, retry_after: Option<Duration>) -> 
     }
     let mut reply = reply(code, &status);
     reply.headers_mut().extend(seconds.map(|seconds| (header::RETRY_AFTER, seconds.into())));
-    reply
+    (reply, message)
+}
+
+/// The reply to a list that needs a resourceVersion which has been compacted away.
+pub fn expired_list() -> Response<Payload> {
+    let code = StatusCode::GONE;
+    reply(code, &failure(code, reason(code), EXPIRED))
 }
 
 /// The reply to a caller with no token.

@@ -4,7 +4,10 @@ use http::HeaderMap;
 use memchr::memmem;
 use serde_json::Value;
 
-use crate::proxy::wire::{Format, Inflater, protobuf::Message};
+use crate::proxy::wire::{
+    Format, Inflater,
+    protobuf::{METADATA, Message, meta},
+};
 
 /// The annotation on the bookmark that follows the last initial event.
 const END_MARK: &str = "k8s.io/initial-events-end";
@@ -63,7 +66,8 @@ impl Boundaries {
 /// How the initial events of a streaming list ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InitialEventsEnd {
-    Bookmark,
+    /// With the resourceVersion of the list.
+    Bookmark(Option<u64>),
     /// The server cannot stream lists.
     Declined,
 }
@@ -108,16 +112,24 @@ fn end_in(format: Format, event: &[u8]) -> Option<InitialEventsEnd> {
     };
     let mentions = |text: &str| memmem::find(event, text.as_bytes()).is_some();
     if mentions(END_MARK) && has_type("BOOKMARK") {
-        Some(InitialEventsEnd::Bookmark)
+        Some(InitialEventsEnd::Bookmark(version_in(format, event)))
     } else {
         // That is the feature which etcd 3.4 lacks.
         (mentions("RequestWatchProgress") && has_type("ERROR")).then_some(InitialEventsEnd::Declined)
     }
 }
 
-/// Whether the body of a 422 says that this server has streaming lists switched off, or is too old for them.
-pub fn declines_streaming(status: &[u8]) -> bool {
-    memmem::find(status, b"is forbidden for watch").is_some()
+fn version_in(format: Format, event: &[u8]) -> Option<u64> {
+    if format == Format::Protobuf {
+        let object = Message::unwrap_envelope(Message(event.get(4..)?).child(2).child(1).0)?;
+        return object.child(METADATA).text(meta::RESOURCE_VERSION).parse().ok();
+    }
+    serde_json::from_slice::<Value>(event).ok()?["object"]["metadata"]["resourceVersion"].as_str()?.parse().ok()
+}
+
+/// Whether the message of a 422 says that this server has streaming lists switched off, or is too old for them.
+pub fn declines_streaming(message: &str) -> bool {
+    message.contains("is forbidden for watch")
 }
 
 #[cfg(test)]
@@ -141,6 +153,15 @@ mod tests {
 
     fn formats() -> impl Strategy<Value = Format> {
         prop_oneof![Just(Format::Json), Just(Format::Protobuf)]
+    }
+
+    #[test]
+    fn a_bookmark_has_its_version_in_both_formats() {
+        assert_eq!(version_in(Format::Json, br#"{"object": {"metadata": {"resourceVersion": "7"}}}"#), Some(7));
+        let new = Builder::default;
+        let object = new().bytes(METADATA, new().bytes(meta::RESOURCE_VERSION, "7")).envelope("v1", "Pod");
+        let event = Builder(vec![0; 4]).bytes(1, "BOOKMARK").bytes(2, new().bytes(1, object));
+        assert_eq!(version_in(Format::Protobuf, &event.0), Some(7));
     }
 
     proptest! {
@@ -168,7 +189,7 @@ mod tests {
             let decoys = decoys.map(|(kind, text)| event(format, kind, text)).concat();
             for (last, expected) in [
                 (Vec::new(), None),
-                (event(format, "BOOKMARK", END_MARK), Some(InitialEventsEnd::Bookmark)),
+                (event(format, "BOOKMARK", END_MARK), Some(InitialEventsEnd::Bookmark(None))),
                 (event(format, "ERROR", "RequestWatchProgress is disabled"), Some(InitialEventsEnd::Declined)),
             ] {
                 let (headers, body) = encoded(format, gzip, &[&decoys[..], &last].concat());

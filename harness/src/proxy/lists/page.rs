@@ -1,9 +1,9 @@
-//! Finds the `continue` token in a page of a list.
+//! Finds the `continue` token and the resourceVersion in a page of a list.
 
 use http::HeaderMap;
 use serde_json::Value;
 
-use super::page_token;
+use super::token::page_token;
 use crate::history::PageToken;
 use crate::proxy::wire::{
     Format, Inflater,
@@ -13,7 +13,8 @@ use crate::proxy::wire::{
 /// A list's metadata is a version, a token and a count.
 const LARGEST_METADATA: usize = 64 << 10;
 
-/// `ListMeta.continue`.
+/// Fields of `ListMeta`.
+const RESOURCE_VERSION: u64 = 2;
 const CONTINUE: u64 = 3;
 
 /// Reads a page until it has passed the list's metadata.
@@ -26,7 +27,10 @@ enum Search {
     Json(JsonSearch),
     /// The start of the body: the metadata comes before the items.
     Protobuf(Vec<u8>),
-    Found(Option<PageToken>),
+    Found {
+        next: Option<PageToken>,
+        version: Option<u64>,
+    },
     Unreadable,
 }
 
@@ -48,10 +52,15 @@ impl PageScanner {
         }
     }
 
+    /// The list's resourceVersion, once that has passed.
+    pub fn version(&self) -> Option<u64> {
+        if let Search::Found { version, .. } = self.search { version } else { None }
+    }
+
     /// After the last piece: the token of the next page, if there is one. `Err` if the body does not tell.
     pub fn next_page(&self) -> Result<Option<PageToken>, Unreadable> {
         match &self.search {
-            Search::Found(token) => Ok(*token),
+            Search::Found { next, .. } => Ok(*next),
             Search::Json(search) if search.closed => Ok(None),
             _ => Err(Unreadable),
         }
@@ -59,7 +68,8 @@ impl PageScanner {
 }
 
 /// The body is no list in JSON or protobuf.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the body is no list in JSON or protobuf")]
 pub struct Unreadable;
 
 impl Search {
@@ -68,8 +78,10 @@ impl Search {
             Self::Json(search) => {
                 if let Some(metadata) = search.feed(plain) {
                     let metadata = serde_json::from_slice::<Value>(metadata);
-                    let token = metadata.map(|metadata| metadata["continue"].as_str().and_then(page_token));
-                    *self = token.map_or(Self::Unreadable, Self::Found);
+                    *self = metadata.map_or(Self::Unreadable, |metadata| Self::Found {
+                        next: metadata["continue"].as_str().and_then(page_token),
+                        version: metadata["resourceVersion"].as_str().and_then(|version| version.parse().ok()),
+                    });
                 }
             }
             Self::Protobuf(start) => {
@@ -77,12 +89,15 @@ impl Search {
                 let list = start.strip_prefix(protobuf::MAGIC);
                 let list = list.and_then(|envelope| protobuf::start_of_field(envelope, protobuf::RAW));
                 if let Some(metadata) = list.and_then(|list| Message(list).all(protobuf::METADATA).next()) {
-                    *self = Self::Found(page_token(metadata.text(CONTINUE)));
+                    *self = Self::Found {
+                        next: page_token(metadata.text(CONTINUE)),
+                        version: metadata.text(RESOURCE_VERSION).parse().ok(),
+                    };
                 } else if start.len() == LARGEST_METADATA {
                     *self = Self::Unreadable;
                 }
             }
-            Self::Found(_) | Self::Unreadable => {}
+            Self::Found { .. } | Self::Unreadable => {}
         }
     }
 }

@@ -10,7 +10,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Site, exchange, link::Link, socket::Socket};
+use super::{exchange, link::Link, site::Site, socket::Socket};
 use crate::proxy::tls;
 
 /// An error such as too many open files does not go away at once.

@@ -6,8 +6,8 @@ use futures::task::AtomicWaker;
 use http_body_util::BodyExt;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::relay::ClientBody;
-use crate::proxy::lock;
+use super::body::ClientBody;
+use crate::proxy::sync::lock;
 
 /// The replies that are followed, on all connections.
 #[derive(Default)]

@@ -7,16 +7,17 @@ use hyper::{body::Incoming, upgrade::OnUpgrade};
 use hyper_util::rt::TokioIo;
 
 use super::{
-    Site,
+    body::{ClientBody, whole},
     entry::Entry,
     link::{Break, Link},
-    relay::{self, ClientBody, Route},
+    relay::Route,
+    site::Site,
 };
 use crate::history::{ListEnd, ListPart, Outcome, Verb};
 use crate::proxy::{
     classify::Call,
-    faults::{Decision, discovery, status},
-    lists,
+    faults::{Decision, Hit, NOTICEABLE, Standing, discovery, status},
+    lists, refusal,
     upstream::{DialError, Lane, Pool, SendError, StreamSlot},
     wire::Payload,
     writes::Submitted,
@@ -29,29 +30,53 @@ pub async fn answer(
     request: Request<Incoming>,
 ) -> Result<Response<ClientBody>, h2::Error> {
     let (mut head, body) = request.into_parts();
-    let Some(pool) = site.admit(&mut head.headers) else { return Ok(status::unauthorized().map(relay::whole)) };
+    let Some(pool) = site.admit(&mut head.headers) else { return Ok(status::unauthorized().map(whole)) };
     let mut body = Payload::from(body);
     let upgrade = head.extensions.remove::<OnUpgrade>().filter(|_| head.headers.contains_key(header::UPGRADE));
     let mut call = Call { upgrade: upgrade.is_some(), ..Call::of(&head.method, &head.uri) };
-    (call.request.client, call.request.replica) = (site.replica.name.clone(), site.replica.index);
+    call.request.client = site.replica.name.clone();
+    call.request.replica = site.replica.index;
     let submitted = if call.is_write() { Some(read_submission(&mut call, &head, &mut body).await) } else { None };
 
-    let rules = site.shared.rules.clone();
-    let entry = Entry::open(&site.shared.recorder, call.request.clone(), link.severed.clone());
-    let decision = rules.decide(entry.id, &call, discovery::accepts_aggregated(&head.headers));
-    let mut route = Route { call, decision, rules, link, entry, slot: StreamSlot::default(), delivery: None };
-    match &route.decision {
-        &Decision::Status { code, retry_after } => {
+    let shared = site.shared.clone();
+    let entry = Entry::open(&shared.recorder, call.request.clone(), link.severed.clone());
+    // A stranger is not the client, so it meets no fault and uses none up.
+    let is_foreign = head.headers.contains_key(header::AUTHORIZATION);
+    let decision = if is_foreign && !shared.rules.is_empty() && site.is_stranger(&head.headers).await {
+        Decision::Pass
+    } else {
+        shared.rules.decide(entry.id, &call, discovery::accepts_aggregated(&head.headers))
+    };
+    let mut route = Route {
+        watched: (call.request.verb == Verb::Watch).then(|| head.uri.clone()),
+        standing: Standing::Unaffected,
+        slot: StreamSlot::default(),
+        delivery: None,
+        call,
+        decision,
+        shared,
+        link,
+        entry,
+    };
+    match &mut route.decision {
+        Decision::Status { code, retry_after, hit } => {
             // A connection with an unread request on it would be closed, which is no part of the fault.
             body.gather().await;
-            let reply = status::injected(&route.call.request, code, retry_after);
+            if !body.broke_off() {
+                hit.show();
+            }
+            let (reply, message) = status::injected(&route.call.request, *code, *retry_after);
+            route.entry.refused(&message);
             return Ok(route.relay(reply));
         }
-        Decision::Hold(delay, cleared) => {
-            cleared.run_until_cancelled(tokio::time::sleep(delay.unwrap_or(Duration::MAX))).await;
-        }
+        Decision::Hold(delay, hit) => hold(delay.unwrap_or(Duration::MAX), hit).await,
         Decision::Hide(_) => discovery::bypass_cache(&mut head.headers),
         _ => {}
+    }
+    route.standing = site.shared.expiries.standing(&route.call.request, &head.uri);
+    if matches!(route.standing, Standing::Expired) {
+        // No event can be added to a compressed watch.
+        head.headers.remove(header::ACCEPT_ENCODING);
     }
 
     let mut reply = match forward(&site, pool, &mut route, Request::from_parts(head, body), submitted).await {
@@ -65,25 +90,58 @@ pub async fn answer(
         (_, Some(upgrade)) if reply.status() == StatusCode::SWITCHING_PROTOCOLS => {
             return Ok(tunnel(route, upgrade, reply));
         }
-        // A stranger with a bad token must not be able to kill the client.
-        (Decision::DropReply | Decision::Crash, _) if reply.status() != StatusCode::UNAUTHORIZED => {
+        // A token that has gone bad since it was last tried must not be able to kill the client.
+        (Decision::DropReply(_) | Decision::Crash(_), _) if reply.status() != StatusCode::UNAUTHORIZED => {
             return Err(lose_reply(&site, route).await);
         }
         (Decision::Hide(groups), _) => {
             let hides = |name: &str| {
-                groups.iter().any(|(group, fault)| group == name && route.rules.claim(*fault, route.entry.id))
+                groups.iter().any(|(group, fault)| group == name && site.shared.rules.claim(*fault, route.entry.id))
             };
             discovery::mark_stale(&mut reply, hides).await;
         }
         _ => {}
     }
-    if route.call.request.list == Some(ListPart::Stream)
+    if reply.status().as_u16() >= 400 {
+        Box::pin(read_refusal(&mut route, &mut reply)).await;
+    } else if matches!(route.standing, Standing::Expired) && route.call.request.verb == Verb::List {
+        // Only now, since the server would check the client's rights before the version.
+        reply = status::expired_list();
+        route.entry.refused(status::EXPIRED);
+    }
+    Ok(route.relay(reply))
+}
+
+/// Holds a request back for `delay`, or until the fault is cleared.
+async fn hold(delay: Duration, hit: &mut Hit) {
+    let cleared = hit.cleared().clone();
+    let held = async {
+        let whole_delay = tokio::time::sleep(delay);
+        if !delay.is_zero() {
+            tokio::time::sleep(delay.min(NOTICEABLE)).await;
+            hit.show();
+        }
+        whole_delay.await;
+    };
+    Box::pin(cleared.run_until_cancelled(held)).await;
+}
+
+/// Notes what the server says in a refusal.
+async fn read_refusal(route: &mut Route, reply: &mut Response<Payload>) {
+    let request = &route.call.request;
+    // What a Pod, Node or Service answers is no `Status`, and need never end.
+    if &*request.subresource == "proxy" {
+        return;
+    }
+    let Some(body) = reply.body_mut().gather().await else { return };
+    let Some(message) = refusal::message(request, reply.status(), reply.headers(), &body) else { return };
+    if request.list == Some(ListPart::Stream)
         && reply.status() == StatusCode::UNPROCESSABLE_ENTITY
-        && reply.body_mut().gather().await.is_some_and(|status| lists::declines_streaming(&status))
+        && lists::declines_streaming(&message)
     {
         route.entry.reply.list = Some(Box::new(ListEnd::Declined));
     }
-    Ok(route.relay(reply))
+    route.entry.refused(&message);
 }
 
 /// Reads the body of a write, which has the name of a create.
@@ -116,7 +174,9 @@ async fn forward(
     if let Some(write) = write {
         // From before the history has the new holder.
         route.delivery = write.may_be_of_lock().then(|| site.shared.lock_replies.begin(&route.link.outbox));
-        route.entry.reply.effect = Box::pin(write.judge(&mut reply)).await;
+        if let Some(written) = Box::pin(write.judge(&mut reply)).await {
+            route.entry.wrote(written);
+        }
     }
     Ok(reply)
 }
@@ -136,7 +196,10 @@ async fn break_behind(site: &Site, error: SendError) -> Break {
 
 async fn lose_reply(site: &Site, mut route: Route) -> h2::Error {
     route.entry.end(Outcome::Cut);
-    if !matches!(route.decision, Decision::Crash) {
+    if let Decision::DropReply(hit) | Decision::Crash(hit) = &mut route.decision {
+        hit.show();
+    }
+    if !matches!(route.decision, Decision::Crash(_)) {
         return route.link.break_off(Break::ABORT);
     }
     if let Some(kill) = &site.on_crash {
@@ -161,5 +224,5 @@ fn tunnel(route: Route, client: OnUpgrade, mut reply: Response<Payload>) -> Resp
             entry.end(Outcome::Complete);
         }
     });
-    reply.map(|_| relay::whole(Payload::default()))
+    reply.map(|_| whole(Payload::default()))
 }

@@ -1,10 +1,12 @@
 //! The client's side of the proxy: connections, and each request on them.
 
+mod body;
 mod connection;
 mod delivery;
 mod entry;
 mod exchange;
 mod link;
+mod pace;
 mod relay;
 mod site;
 mod socket;

@@ -4,22 +4,23 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
-use http::{Response, StatusCode, Version, header};
+use http::{Response, StatusCode, Uri, Version, header};
 use http_body::{Body, Frame};
-use http_body_util::{BodyExt, StreamBody, combinators::UnsyncBoxBody};
-use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
+use http_body_util::{BodyExt, StreamBody};
 
 use super::{
+    body::{ClientBody, whole},
     delivery::Delivery,
     entry::Entry,
     link::{Break, Link},
-    watch::OpenWatch,
+    pace::Pace,
+    site::Shared,
+    watch::{OpenWatch, Turn},
 };
-use crate::history::{FaultId, ListEnd, ListPart, Outcome, Verb};
+use crate::history::{FaultId, ListEnd, ListPart, Outcome};
 use crate::proxy::{
     classify::Call,
-    faults::{Decision, Rules},
+    faults::{Decision, Hit, Relist, Standing},
     lists::{InitialEvents, InitialEventsEnd, PageScanner},
     upstream::StreamSlot,
     wire::{self, Payload},
@@ -28,22 +29,14 @@ use crate::proxy::{
 /// How often the history hears of a list that is still flowing.
 const PROGRESS_GAP: Duration = Duration::from_secs(1);
 
-/// A throttled body leaves in pieces that each take this long.
-const THROTTLE_STEP: Duration = Duration::from_millis(20);
-
-/// The body that a client gets.
-pub type ClientBody = UnsyncBoxBody<Bytes, h2::Error>;
-
-/// A body that needs no relay.
-pub fn whole(body: Payload) -> ClientBody {
-    body.map_err(|_| h2::Reason::INTERNAL_ERROR.into()).boxed_unsync()
-}
-
 /// The way from the server's reply to the client.
 pub struct Route {
     pub call: Call,
     pub decision: Decision,
-    pub rules: Arc<Rules>,
+    /// The URI of a watch.
+    pub watched: Option<Uri>,
+    pub standing: Standing,
+    pub shared: Arc<Shared>,
     pub link: Link,
     pub entry: Entry,
     pub slot: StreamSlot,
@@ -60,32 +53,49 @@ impl Route {
     }
 
     fn stream(self, reply: Response<Payload>) -> Response<ClientBody> {
-        let Self { call, decision, rules, link, mut entry, slot, .. } = self;
+        let Self { call, decision, watched, standing, shared, link, mut entry, slot, .. } = self;
         let (mut head, body) = reply.into_parts();
         head.version = if link.http2 { Version::HTTP_2 } else { Version::HTTP_11 };
         entry.reply.code = head.status.as_u16();
         let succeeded = head.status == StatusCode::OK;
+        let is_expired = matches!(standing, Standing::Expired);
+        let relist = if let Standing::Anew(relist) = standing { Some(relist) } else { None };
         let list = call.request.list.filter(|_| succeeded).and_then(|part| match part {
             ListPart::Stream => InitialEvents::new(&head.headers).map(List::Stream),
-            _ if call.paged => Some(List::Page(PageScanner::new(&head.headers))),
+            _ if call.paged || relist.is_some() => Some(List::Page(PageScanner::new(&head.headers))),
             _ => Some(List::Unpaged),
         });
-        let watch = (succeeded && call.request.verb == Verb::Watch).then(|| {
-            let mut watch = OpenWatch::new(rules.clone(), entry.id, call.request, &head.headers);
-            // A streaming list becomes a watch only after its initial events.
-            if list.is_none() {
+        let watch = watched.filter(|_| succeeded).map(|uri| {
+            let mut watch = OpenWatch::new(shared.clone(), entry.id, call.request, uri.path(), &head.headers);
+            if is_expired {
+                watch.refuse_version();
+            } else if list.is_none() {
+                // A streaming list becomes a watch only after its initial events.
                 watch.expose(None);
             }
             watch
         });
         let (pace, cut) = match decision {
-            Decision::Throttle(rate, cleared) => (Some(Pace::new(rate, cleared)), None),
+            Decision::Throttle(rate, hit) => (Some(Pace::new(rate, hit)), None),
             Decision::Cut(bytes, fault) => (None, Some((bytes, fault))),
             _ => (None, None),
         };
         let length = wire::text(&head.headers, &header::CONTENT_LENGTH).parse().ok();
-        let (held, draining) = (Bytes::new(), None);
-        let mut relay = Relay { body, length, held, list, watch, pace, cut, draining, rules, link, entry, _slot: slot };
+        let mut relay = Relay {
+            body,
+            length,
+            held: Bytes::new(),
+            list,
+            relist,
+            watch,
+            pace,
+            cut,
+            draining: None,
+            shared,
+            link,
+            entry,
+            _slot: slot,
+        };
         if relay.body.is_end_stream() {
             relay.complete();
             return Response::from_parts(head, whole(Payload::default()));
@@ -108,17 +118,21 @@ enum List {
     Stream(InitialEvents),
 }
 
+/// More of a body, its failure, or its end.
+type NextFrame = Option<hyper::Result<Frame<Bytes>>>;
+
 struct Relay {
     body: Payload,
     length: Option<u64>,
     /// Received from the server, and not yet passed on.
     held: Bytes,
     list: Option<List>,
+    relist: Option<Relist>,
     watch: Option<OpenWatch>,
     pace: Option<Pace>,
     cut: Option<(u64, FaultId)>,
     draining: Option<(BoxFuture<'static, ()>, Break)>,
-    rules: Arc<Rules>,
+    shared: Arc<Shared>,
     link: Link,
     entry: Entry,
     _slot: StreamSlot,
@@ -130,28 +144,37 @@ impl Relay {
             drained.await;
             return Some(Err(self.link.break_off(how)));
         }
-        if let Some(pace) = self.pace.as_ref().filter(|_| self.entry.is_open())
-            && !pace.wait().await
-        {
-            self.pace = None;
-        }
+        // What the server sent during a stall.
+        let mut withheld = None;
         while self.entry.is_open() {
-            if let Some(watch) = &mut self.watch
-                && let Some(last) = watch.obey().await
-            {
-                self.entry.reply.bytes += last.len() as u64;
-                self.complete();
-                return Some(Ok(last.into()));
+            if let Some(watch) = &mut self.watch {
+                match watch.obey().await {
+                    Some(Turn::End(last)) => {
+                        self.entry.reply.bytes += last.len() as u64;
+                        self.complete();
+                        return Some(Ok(last.into()));
+                    }
+                    Some(Turn::Stall(hit)) => {
+                        self.stall(hit, &mut withheld).await;
+                        continue;
+                    }
+                    None => {}
+                }
             }
             if !self.held.is_empty() {
-                return Some(Ok(self.pass()));
+                let Some(pace) = self.pace.as_mut().filter(|pace| !pace.is_due()) else { return Some(Ok(self.pass())) };
+                if !pace.wait().await {
+                    self.pace = None;
+                }
+                continue;
             }
-            let frame = match &mut self.watch {
-                Some(watch) => tokio::select! {
+            let frame = match (withheld.take(), &mut self.watch) {
+                (Some(frame), _) => frame,
+                (None, Some(watch)) => tokio::select! {
                     frame = self.body.frame() => frame,
                     () = watch.struck() => continue,
                 },
-                None => self.body.frame().await,
+                (None, None) => self.body.frame().await,
             };
             match frame {
                 Some(Ok(frame)) => self.held = frame.into_data().unwrap_or_default(),
@@ -162,11 +185,24 @@ impl Relay {
         None
     }
 
+    /// Passes nothing until the fault is cleared. A watch with nothing to tell is as silent without the fault, so this
+    /// reads one frame ahead to learn whether anything is withheld.
+    async fn stall(&mut self, mut hit: Hit, withheld: &mut Option<NextFrame>) {
+        if self.held.is_empty() && withheld.is_none() {
+            *withheld = hit.cleared().run_until_cancelled(self.body.frame()).await;
+        }
+        if !self.held.is_empty() || withheld.is_some() {
+            hit.show();
+        }
+        hit.cleared().cancelled().await;
+        self.watch.iter_mut().for_each(|watch| watch.expose(Some(hit.fault())));
+    }
+
     /// The next piece of what is held.
     fn pass(&mut self) -> Bytes {
         let sent = self.entry.reply.bytes;
         if let Some((_, fault)) = self.cut.take_if(|(limit, _)| *limit == sent)
-            && self.rules.claim(fault, self.entry.id)
+            && self.shared.rules.claim(fault, self.entry.id)
         {
             return self.break_off(Break::ABORT);
         }
@@ -190,12 +226,17 @@ impl Relay {
 
     fn follow_list(&mut self, piece: &[u8]) {
         let end = match &mut self.list {
-            Some(List::Page(scanner)) => return scanner.feed(piece),
+            Some(List::Page(scanner)) => {
+                scanner.feed(piece);
+                let version = scanner.version();
+                return self.listed_at(version);
+            }
             Some(List::Stream(events)) => events.feed(piece),
             Some(List::Unpaged) | None => None,
         };
         match end {
-            Some(InitialEventsEnd::Bookmark) => {
+            Some(InitialEventsEnd::Bookmark(version)) => {
+                self.listed_at(version);
                 self.entry.list_done();
                 self.watch.iter_mut().for_each(|watch| watch.expose(None));
             }
@@ -204,6 +245,13 @@ impl Relay {
         }
         self.list = None;
         self.entry.publish();
+    }
+
+    /// The client may use the version as soon as it has read it, so this comes before the piece that holds it leaves.
+    fn listed_at(&self, version: Option<u64>) {
+        if let Some((relist, version)) = self.relist.as_ref().zip(version) {
+            relist.gave(version);
+        }
     }
 
     fn complete(&mut self) {
@@ -227,34 +275,5 @@ impl Relay {
         let (marker, drained) = self.link.drain();
         self.draining = Some((Box::pin(drained), how));
         marker
-    }
-}
-
-/// Keeps a body to a rate.
-struct Pace {
-    bytes_per_second: u64,
-    cleared: CancellationToken,
-    /// When the bytes so far are paid for.
-    due: Instant,
-}
-
-impl Pace {
-    fn new(bytes_per_second: u64, cleared: CancellationToken) -> Self {
-        Self { bytes_per_second: bytes_per_second.max(1), cleared, due: Instant::now() }
-    }
-
-    fn piece(&self) -> u64 {
-        ((self.bytes_per_second as f64 * THROTTLE_STEP.as_secs_f64()) as u64).max(1)
-    }
-
-    fn charge(&mut self, bytes: usize) {
-        // A late timer may be made up for, but a quiet spell earns no burst.
-        let earliest = Instant::now().checked_sub(THROTTLE_STEP).unwrap_or(self.due);
-        self.due = self.due.max(earliest) + Duration::from_secs_f64(bytes as f64 / self.bytes_per_second as f64);
-    }
-
-    /// False if the fault has been cleared.
-    async fn wait(&self) -> bool {
-        self.cleared.run_until_cancelled(tokio::time::sleep_until(self.due)).await.is_some()
     }
 }

@@ -1,16 +1,20 @@
 //! What a request needs to know of its listener and of the proxy.
 
-use std::sync::{Arc, Once};
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, Once},
+};
 
 use futures::future::BoxFuture;
-use http::{HeaderMap, header};
+use http::{HeaderMap, HeaderValue, StatusCode, header};
 use tokio_rustls::TlsAcceptor;
 
 use super::delivery::Deliveries;
 use crate::history::{CheckResult, Event, Recorder, Replica};
 use crate::proxy::{
-    faults::Rules,
-    upstream::{Dialer, Identity, Pool},
+    faults::{Expiries, Rules},
+    sync::lock,
+    upstream::{self, Admin, Dialer, Identity, Pool},
     wire,
     writes::Writes,
 };
@@ -23,6 +27,8 @@ pub struct Shared {
     pub recorder: Recorder,
     pub dialer: Arc<Dialer>,
     pub rules: Arc<Rules>,
+    pub expiries: Expiries,
+    pub admin: Arc<Admin>,
     pub writes: Writes,
     /// The replies to writes of locks.
     pub lock_replies: Deliveries,
@@ -30,11 +36,14 @@ pub struct Shared {
 }
 
 impl Shared {
-    /// `admin` reads objects before they are written.
+    /// `admin` makes the proxy's own reads.
     pub fn new(recorder: Recorder, dialer: Arc<Dialer>, admin: Identity) -> Self {
+        let admin = Arc::new(Admin(Pool::new(dialer.clone(), admin)));
         Self {
+            expiries: Expiries::default(),
             rules: Arc::new(Rules::new(recorder.clone())),
-            writes: Writes::new(Pool::new(dialer.clone(), admin), recorder.clone()),
+            writes: Writes::new(admin.clone(), recorder.clone()),
+            admin,
             lock_replies: Deliveries::default(),
             complaint: Once::new(),
             recorder,
@@ -64,6 +73,8 @@ pub struct Site {
     pub lending: Pool,
     /// Lends none.
     pub plain: Pool,
+    /// The tokens other than its own that the apiserver is known to accept.
+    pub accepted_tokens: Mutex<HashSet<HeaderValue>>,
 }
 
 impl Site {
@@ -81,5 +92,19 @@ impl Site {
         }
         headers.remove(header::AUTHORIZATION);
         Some(&self.lending)
+    }
+
+    /// Whether an admitted request brings a token that the apiserver rejects. A Pod brings a good one of its own.
+    pub(super) async fn is_stranger(&self, headers: &HeaderMap) -> bool {
+        let Some(token) = headers.get(header::AUTHORIZATION) else { return false };
+        if lock(&self.accepted_tokens).contains(token) {
+            return false;
+        }
+        let credentials = HeaderMap::from_iter([(header::AUTHORIZATION, token.clone())]);
+        let Some(reply) = Box::pin(upstream::ask(&self.plain, "/version", credentials)).await else { return false };
+        if reply.status().is_success() {
+            lock(&self.accepted_tokens).insert(token.clone());
+        }
+        reply.status() == StatusCode::UNAUTHORIZED
     }
 }

@@ -4,37 +4,55 @@ use std::sync::Arc;
 
 use http::HeaderMap;
 
+use super::site::Shared;
 use crate::history::{FaultId, Request, RequestId};
 use crate::proxy::{
-    faults::{Rules, WatchOrder, WatchTicket, status},
+    faults::{Hit, WatchOrder, WatchTicket, status},
     lists::Boundaries,
+    upstream::Collection,
     wire::{self, Format},
 };
 use crate::scenario::WatchFault;
 
+/// What a fault asks of the relay.
+pub enum Turn {
+    /// The watch ends with these bytes.
+    End(Vec<u8>),
+    /// Nothing passes until the fault is cleared. Then [`OpenWatch::expose`] it to later ones.
+    Stall(Hit),
+}
+
 /// A watch that the server accepted.
 pub struct OpenWatch {
-    rules: Arc<Rules>,
+    shared: Arc<Shared>,
     id: RequestId,
     request: Request,
+    collection: Collection,
     format: Format,
     /// `None` if its events cannot be told apart, so that none can be added either.
     boundaries: Option<Boundaries>,
     ticket: Option<WatchTicket>,
     order: Option<WatchOrder>,
+    is_expired: bool,
 }
 
 impl OpenWatch {
     /// No fault reaches it before [`Self::expose`].
-    pub fn new(rules: Arc<Rules>, id: RequestId, request: Request, headers: &HeaderMap) -> Self {
+    pub fn new(shared: Arc<Shared>, id: RequestId, request: Request, path: &str, headers: &HeaderMap) -> Self {
         let format = Format::of(headers);
         let boundaries = Boundaries::new(format).filter(|_| !wire::is_gzip(headers));
-        Self { rules, id, request, format, boundaries, ticket: None, order: None }
+        let collection = Collection::of(&request, path);
+        Self { shared, id, request, collection, format, boundaries, ticket: None, order: None, is_expired: false }
     }
 
     /// Lets the faults that came after `after` reach it.
     pub fn expose(&mut self, after: Option<FaultId>) {
-        self.ticket = Some(self.rules.enrol(self.id, &self.request, after));
+        self.ticket = Some(self.shared.rules.enrol(self.id, &self.request, after));
+    }
+
+    /// Makes it end at once with a 410, since it starts from a version that has expired.
+    pub fn refuse_version(&mut self) {
+        self.is_expired = true;
     }
 
     /// Returns when a fault reaches it.
@@ -44,20 +62,28 @@ impl OpenWatch {
         self.ticket = None;
     }
 
-    /// Carries out a fault that is due. If the watch is to end, gives its last bytes.
-    pub async fn obey(&mut self) -> Option<Vec<u8>> {
-        loop {
-            if let Some(order) = self.ticket.as_mut().and_then(|ticket| ticket.order.try_recv().ok()) {
-                (self.order, self.ticket) = (Some(order), None);
-            }
-            let order = self.order.take_if(|_| self.boundaries.as_ref().is_none_or(Boundaries::between_events))?;
-            match order.effect {
-                WatchFault::Expire if self.boundaries.is_some() => return Some(status::expired_event(self.format)),
-                WatchFault::Expire | WatchFault::Close => return Some(Vec::new()),
-                WatchFault::Stall => order.cleared.cancelled().await,
-            }
-            self.expose(Some(order.fault));
+    /// Carries out a fault that is due, as far as that is not the relay's part.
+    pub async fn obey(&mut self) -> Option<Turn> {
+        if self.is_expired {
+            return Some(Turn::End(status::expired_event(self.format)));
         }
+        if let Some(order) = self.ticket.as_mut().and_then(|ticket| ticket.order.try_recv().ok()) {
+            self.order = Some(order);
+            self.ticket = None;
+        }
+        let is_between_events = self.boundaries.as_ref().is_none_or(Boundaries::between_events);
+        let WatchOrder { effect, mut hit } = self.order.take_if(|_| is_between_events)?;
+        let last = match effect {
+            WatchFault::Stall => return Some(Turn::Stall(hit)),
+            WatchFault::Expire if self.boundaries.is_some() => {
+                let latest = Box::pin(self.shared.admin.latest_version(&self.collection)).await;
+                self.shared.expiries.expire(&self.request, latest);
+                status::expired_event(self.format)
+            }
+            WatchFault::Expire | WatchFault::Close => Vec::new(),
+        };
+        hit.show();
+        Some(Turn::End(last))
     }
 
     /// How many of these bytes go to the client next: all, or only the rest of an event if a fault waits for it.

@@ -14,7 +14,7 @@ use tokio::{
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use crate::access::{Credentials, Endpoint, tls_provider};
-use crate::proxy::{ProxyError, tls};
+use crate::proxy::{error::ProxyError, tls};
 
 /// The least time between two probes.
 const PROBE_GAP: Duration = Duration::from_millis(50);
@@ -58,11 +58,12 @@ impl Identity {
 }
 
 /// Why there is no connection.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub enum DialError {
-    /// Nothing serves at the address.
+    #[error("nothing serves at the apiserver's address")]
     Down,
     /// The trouble is here, as with too many open files or a certificate that is not trusted.
+    #[error("cannot connect to the apiserver: {0}")]
     Local(io::Error),
 }
 

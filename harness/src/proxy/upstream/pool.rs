@@ -17,8 +17,8 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::net::TcpStream;
 use tokio_rustls::client::TlsStream;
 
-use super::{DialError, Dialer, Identity};
-use crate::proxy::{lock, tls, wire::Payload};
+use super::dialer::{DialError, Dialer, Identity};
+use crate::proxy::{sync::lock, tls, wire::Payload};
 
 /// What an apiserver allows by default. A request beyond its limit would queue behind open watches.
 const STREAMS_PER_CONNECTION: usize = 100;
@@ -45,24 +45,14 @@ impl Lane {
 }
 
 /// Why a request got no reply.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub enum SendError {
-    Dial(DialError),
-    Http(hyper::Error),
-    /// Its target is not a path.
+    #[error(transparent)]
+    Dial(#[from] DialError),
+    #[error("the apiserver did not answer: {0}")]
+    Http(#[from] hyper::Error),
+    #[error("the request's target is not a path")]
     Target,
-}
-
-impl From<DialError> for SendError {
-    fn from(error: DialError) -> Self {
-        Self::Dial(error)
-    }
-}
-
-impl From<hyper::Error> for SendError {
-    fn from(error: hyper::Error) -> Self {
-        Self::Http(error)
-    }
 }
 
 /// A place on a connection. Keep it until the reply has been read.

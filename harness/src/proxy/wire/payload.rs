@@ -34,6 +34,11 @@ impl Payload {
         self.read = read.freeze();
         (self.rest.is_none() && self.failure.is_none()).then(|| self.read.clone())
     }
+
+    /// Whether it broke off while it was gathered.
+    pub fn broke_off(&self) -> bool {
+        self.failure.is_some()
+    }
 }
 
 impl From<Incoming> for Payload {

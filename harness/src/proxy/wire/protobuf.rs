@@ -13,6 +13,7 @@ pub const METADATA: u64 = 1;
 pub mod meta {
     pub const NAME: u64 = 1;
     pub const NAMESPACE: u64 = 3;
+    pub const UID: u64 = 5;
     pub const RESOURCE_VERSION: u64 = 6;
     pub const GENERATION: u64 = 7;
     pub const DELETION_TIMESTAMP: u64 = 9;
@@ -20,6 +21,22 @@ pub mod meta {
     pub const ANNOTATIONS: u64 = 12;
     pub const FINALIZERS: u64 = 14;
     pub const MANAGED_FIELDS: u64 = 17;
+}
+
+/// Fields of `Status`, of its details, and of their causes.
+pub mod status {
+    pub const MESSAGE: u64 = 3;
+    pub const REASON: u64 = 4;
+    pub const DETAILS: u64 = 5;
+    pub const DETAILS_CAUSES: u64 = 4;
+    pub const DETAILS_UID: u64 = 6;
+    pub const CAUSE_REASON: u64 = 1;
+    pub const CAUSE_FIELD: u64 = 3;
+}
+
+/// The kind that an envelope names; empty if `body` is none.
+pub fn kind_in_envelope(body: &[u8]) -> &str {
+    Message(body.strip_prefix(MAGIC).unwrap_or_default()).child(1).text(2)
 }
 
 /// The value of a field.

@@ -9,7 +9,7 @@ use std::{
 use tokio::sync::watch;
 
 use super::fingerprint::Fingerprint;
-use crate::{history::Effect, proxy::lock};
+use crate::{history::Effect, proxy::sync::lock};
 
 /// Between this many and twice as many objects are remembered.
 const REMEMBERED: usize = 10_000;
@@ -99,8 +99,9 @@ impl Flight<'_> {
         self.progress.landing.send_replace(landing);
     }
 
-    /// What the write did, given that it left the object as `after`.
-    pub async fn effect(&self, precondition: Option<u64>, after: &Snapshot) -> Effect {
+    /// What the write did, given that it left the object as `after`. Moves `before` on to a rival's version, if that
+    /// came between.
+    pub async fn effect(&mut self, precondition: Option<u64>, after: &Snapshot) -> Effect {
         if let Some(previous) = precondition {
             return compare(previous, self.before.filter(|before| before.version == previous), after);
         }
@@ -119,6 +120,7 @@ impl Flight<'_> {
                 }
             }
         }
+        self.before = Some(before);
         compare(before.version, Some(before), after)
     }
 

@@ -8,7 +8,7 @@ use super::fingerprint::{self, Fingerprint};
 use crate::history::{LockKind, Request, Verb};
 use crate::proxy::wire::{
     Format,
-    protobuf::{METADATA, Message, meta},
+    protobuf::{self, METADATA, Message, meta, status},
 };
 
 const DELETE_OPTIONS_DRY_RUN: u64 = 5;
@@ -73,7 +73,7 @@ impl Submitted {
 /// An object that the server sent.
 pub enum Object<'a> {
     Json(Value),
-    Protobuf(Message<'a>),
+    Protobuf { kind: &'a str, object: Message<'a> },
 }
 
 impl<'a> Object<'a> {
@@ -81,8 +81,43 @@ impl<'a> Object<'a> {
     pub fn read(headers: &HeaderMap, body: &'a [u8]) -> Option<Self> {
         match Format::of(headers) {
             Format::Json => serde_json::from_slice(body).ok().map(Self::Json),
-            Format::Protobuf => Message::unwrap_envelope(body).map(Self::Protobuf),
+            Format::Protobuf => Message::unwrap_envelope(body)
+                .map(|object| Self::Protobuf { kind: protobuf::kind_in_envelope(body), object }),
             Format::Yaml | Format::Other => None,
+        }
+    }
+
+    /// Its kind.
+    pub fn kind(&self) -> &str {
+        match self {
+            Self::Json(object) => object["kind"].as_str().unwrap_or_default(),
+            Self::Protobuf { kind, .. } => kind,
+        }
+    }
+
+    /// Whether it is a `Status`, which answers a delete in place of the object that is gone.
+    pub fn is_status(&self) -> bool {
+        self.kind() == "Status"
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Json(object) => object["metadata"]["name"].as_str().unwrap_or_default(),
+            Self::Protobuf { .. } if self.is_status() => "",
+            Self::Protobuf { object, .. } => object.child(METADATA).text(meta::NAME),
+        }
+    }
+
+    /// Its UID, or that of the object which a `Status` is about.
+    pub fn uid(&self) -> &str {
+        match self {
+            Self::Json(object) if self.is_status() => object["details"]["uid"].as_str().unwrap_or_default(),
+            Self::Json(object) => object["metadata"]["uid"].as_str().unwrap_or_default(),
+            Self::Protobuf { object, .. } if self.is_status() => {
+                object.child(status::DETAILS).text(status::DETAILS_UID)
+            }
+            Self::Protobuf { object, .. } => object.child(METADATA).text(meta::UID),
         }
     }
 
@@ -90,7 +125,7 @@ impl<'a> Object<'a> {
     pub fn version(&self) -> Option<u64> {
         match self {
             Self::Json(object) => object["metadata"]["resourceVersion"].as_str()?.parse().ok(),
-            Self::Protobuf(object) => object.child(METADATA).text(meta::RESOURCE_VERSION).parse().ok(),
+            Self::Protobuf { object, .. } => object.child(METADATA).text(meta::RESOURCE_VERSION).parse().ok(),
         }
     }
 
@@ -98,7 +133,7 @@ impl<'a> Object<'a> {
     pub fn fingerprint(&self) -> Fingerprint {
         match self {
             Self::Json(object) => fingerprint::of_json(object),
-            Self::Protobuf(object) => fingerprint::of_protobuf(*object),
+            Self::Protobuf { object, .. } => fingerprint::of_protobuf(*object),
         }
     }
 
@@ -111,7 +146,7 @@ impl<'a> Object<'a> {
                     && metadata["finalizers"][0].is_null()
                     && metadata["deletionGracePeriodSeconds"].as_u64().unwrap_or(0) == 0
             }
-            Self::Protobuf(object) => {
+            Self::Protobuf { object, .. } => {
                 let metadata = object.child(METADATA);
                 !metadata.child(meta::DELETION_TIMESTAMP).0.is_empty()
                     && metadata.text(meta::FINALIZERS).is_empty()
@@ -124,7 +159,7 @@ impl<'a> Object<'a> {
     pub fn into_lock(self, kind: LockKind) -> Value {
         let object = match self {
             Self::Json(object) => return object,
-            Self::Protobuf(object) => object,
+            Self::Protobuf { object, .. } => object,
         };
         let metadata = object.child(METADATA);
         let mut lock = json!({"metadata": {
@@ -204,8 +239,11 @@ mod tests {
     #[test]
     fn both_kinds_of_lock_are_read_from_protobuf() {
         let lock = |kind, object: Builder| {
-            let record =
-                LockRecord::from_object(Time::ZERO, &Object::Protobuf(Message(&object.0)).into_lock(kind), None);
+            let record = LockRecord::from_object(
+                Time::ZERO,
+                &Object::Protobuf { kind: "", object: Message(&object.0) }.into_lock(kind),
+                None,
+            );
             record.map(|record| format!("{} {} {} {}", record.lock, record.version, record.holder, record.renewed))
         };
         let time = Builder::default().number(1, 2).number(2, 5000);

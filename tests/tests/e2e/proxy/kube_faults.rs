@@ -170,6 +170,7 @@ impl Case {
         let fault = self.rig.inject(Fault::stall_watches(), victim()).await;
         let mut new = Watch::request(&self.client).await;
         let missed = [self.bystander.is_unharmed().await, self.bystander.is_unharmed().await];
+        until(async || fault.firings() == 2).await;
         assert!(open.next().now_or_never().is_none() && new.next().now_or_never().is_none());
         fault.clear().await;
         open.sees(&missed[0]).await;

@@ -108,6 +108,7 @@ impl Case {
         let fault = self.rig.inject(Fault::stall_watches(), victim()).await;
         let missed = self.bystander.is_unharmed().await;
         self.kubectl.run("get configmap small -o=yaml").await.exits(0).says(&missed);
+        until(async || fault.firings() == 1).await;
         assert_eq!((watch.line().now_or_never(), watch.child.try_wait().unwrap()), (None, None));
         fault.clear().await;
         assert_eq!(watch.line().await, Some(missed));

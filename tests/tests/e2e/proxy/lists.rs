@@ -139,7 +139,9 @@ async fn newer_etcd_streams_lists() {
 
     // A fault on watches lets the initial events through.
     let fault = rig.inject(Fault::close_watches(), Filter::all()).await;
-    assert_eq!(initial_objects(&client).await.unwrap(), 2);
+    let stream = "watch=true&sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true";
+    let events = String::from_utf8(get(&client, &format!("{MAPS}?{stream}")).await.unwrap().into_body()).unwrap();
+    assert_eq!(events.lines().count(), 3, "two objects and the bookmark");
     ended(&mut rig, 1, 0).await;
     drop(fault);
 

@@ -33,13 +33,34 @@ jobs:
           binaries: ${{ matrix.provider }}-${{ matrix.kubernetes }}
       - run: ci/nightly
       - if: ${{ !cancelled() }}
-        run: ci/summary "$KUBEFAULT_OUT" >>"$GITHUB_STEP_SUMMARY"
-      - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
           name: reports-${{ matrix.provider }}-${{ matrix.kubernetes }}-${{ matrix.shard }}
           path: kubefault-out
           retention-days: 14
+
+  # One shard alone is inconclusive, so the summary is of all three.
+  summary:
+    name: ${{ matrix.provider }} ${{ matrix.kubernetes }} (summary)
+    needs: suites
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        provider: [local, kind]
+        kubernetes: ["1.31", "1.32", "1.33", "1.34"]
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: reports-${{ matrix.provider }}-${{ matrix.kubernetes }}-*
+          path: kubefault-out
+      - run: ci/summary kubefault-out >>"$GITHUB_STEP_SUMMARY"
 
   engine:
     name: Providers, images and charts

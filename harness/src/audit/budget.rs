@@ -3,7 +3,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use super::{
-    Query, Summary,
+    Summary,
     clock::{Coverage, Moment, Stretch},
     log::{Call, Log},
 };
@@ -81,8 +81,8 @@ fn time(coverage: &Coverage, at: Moment) -> Time {
 }
 
 impl<'a> Chronicle<'a> {
-    pub fn new(log: &'a Log, asked: Stretch, query: &'a Query) -> Self {
-        let (coverage, budget) = (&log.coverage, query.budget.as_ref());
+    pub fn new(log: &'a Log, asked: Stretch, budget: Option<&'a Budget>, draws: bool) -> Self {
+        let coverage = &log.coverage;
         let window = Interval { from: time(coverage, asked.from), to: time(coverage, asked.to) };
         let header = Header {
             format: FORMAT,
@@ -103,17 +103,7 @@ impl<'a> Chronicle<'a> {
             },
         ));
         let needs = budget.iter().flat_map(|budget| &budget.checks).map(|one| Need::of(&one.check)).collect();
-        Self {
-            budget,
-            needs,
-            coverage,
-            asked,
-            window,
-            history,
-            users: HashSet::new(),
-            draws: query.timeline,
-            left_out: 0,
-        }
+        Self { budget, needs, coverage, asked, window, history, users: HashSet::new(), draws, left_out: 0 }
     }
 
     /// Takes the requests up to the window's end, in order.

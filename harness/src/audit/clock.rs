@@ -160,19 +160,23 @@ impl Bound {
     }
 }
 
-impl FromStr for Bound {
-    type Err = String;
+/// A text that is no [`Bound`].
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "write a time like 2026-01-02T15:04:05Z, or 10m for that long before the log's end, or +10m for that long after \
+     its start"
+)]
+pub struct BadBound;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Bound {
+    type Err = BadBound;
+
+    fn from_str(text: &str) -> Result<Self, BadBound> {
         let span = |text: &str| text.parse::<Span>().ok().map(|span| span.0);
         let relative = match text.strip_prefix('+') {
             Some(rest) => span(rest).map(Self::AfterStart),
             None => span(text).map(Self::BeforeEnd),
         };
-        relative.or_else(|| Moment::parse(text).map(Self::At)).ok_or_else(|| {
-            "write a time like 2026-01-02T15:04:05Z, or 10m for that long before the log's end, or +10m for that long \
-             after its start"
-                .into()
-        })
+        relative.or_else(|| Moment::parse(text).map(Self::At)).ok_or(BadBound)
     }
 }

@@ -3,10 +3,12 @@
 //! `input` cuts files into records, `parse` finds the events in them, and `store` sorts those; `load` runs the three on
 //! every core. `log` then replays each request once, for `table`, `findings` and `budget`.
 
+mod audited;
 mod budget;
 mod clock;
 mod compare;
 mod error;
+mod figures;
 mod findings;
 mod input;
 mod load;
@@ -19,7 +21,6 @@ mod render;
 mod settle;
 mod skipped;
 mod store;
-mod subject;
 mod summary;
 mod table;
 #[cfg(test)]
@@ -27,12 +28,12 @@ mod tests;
 
 use std::path::PathBuf;
 
+pub use audited::Audited;
 pub use clock::Bound;
 pub use error::AuditError;
 use input::Layout;
 pub use query::Query;
 pub use render::Form;
-pub use subject::Subject;
 use summary::Summary;
 pub use table::Key;
 

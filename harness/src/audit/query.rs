@@ -52,7 +52,7 @@ impl Query {
         let mut table = Table::new(if self.by.is_empty() { &[Key::User, Key::Verb, Key::Resource] } else { &self.by });
         let mut survey = self.survey.then(|| (Table::new(&[Key::User]), Detector::default()));
         let keeps_requests = self.timeline || self.budget.is_some();
-        let mut chronicle = keeps_requests.then(|| Chronicle::new(log, window, self));
+        let mut chronicle = keeps_requests.then(|| Chronicle::new(log, window, self.budget.as_ref(), self.timeline));
 
         log.replay(|call: &Call<'_>| {
             if call.head.at > window.to || !selects(&call.caller.agent, &|| call.request(|_| Time::ZERO)) {

@@ -23,7 +23,7 @@ pub enum Note {
 
 /// What is known of an object's version.
 #[derive(Default)]
-struct Ledger {
+struct Versions {
     /// The version after the latest write, and when a reply that showed it had been sent.
     current: Option<(NonZeroU32, Moment)>,
     /// The latest write that named the version which it replaced, if no reply showed the outcome.
@@ -41,7 +41,7 @@ struct Pending {
 pub struct Settler {
     pub notes: Vec<Note>,
     requests: Recent<Option<(usize, Head)>>,
-    objects: Recent<Ledger>,
+    objects: Recent<Versions>,
 }
 
 impl Settler {
@@ -91,34 +91,34 @@ impl Settler {
         let Some(object) = object() else {
             return verb.is_write().then_some(if modifies { Effect::Unknown } else { Effect::Changed });
         };
-        let ledger = self.objects.entry(object, Ledger::default);
+        let versions = self.objects.entry(object, Versions::default);
         let shown = head.got.map(|version| (version, head.logged));
         if verb == Verb::Get {
             // Of two replies with the same version, the earlier proves more.
-            ledger.current = ledger.current.filter(|(version, _)| Some(*version) == head.got).or(shown);
+            versions.current = versions.current.filter(|(version, _)| Some(*version) == head.got).or(shown);
             return None;
         }
-        let before = std::mem::replace(&mut ledger.current, shown);
+        let before = std::mem::replace(&mut versions.current, shown);
         if !modifies {
-            ledger.pending = None;
+            versions.pending = None;
             return Some(Effect::Changed);
         }
 
         // The server accepts a write only if the version that it names is the current one.
-        match (ledger.pending.take(), head.sent) {
+        match (versions.pending.take(), head.sent) {
             (Some(Pending { note, sent, overtaken }), Some(found)) => {
                 if (sent == found || !overtaken) && self.notes[note] != Note::Duplicate {
                     self.notes[note] =
                         Note::Request(Some(if sent == found { Effect::Noop } else { Effect::NewVersion }));
                 }
             }
-            (pending, _) => ledger.pending = pending.map(|pending| Pending { overtaken: true, ..pending }),
+            (pending, _) => versions.pending = pending.map(|pending| Pending { overtaken: true, ..pending }),
         }
         Some(match (head.sent, head.got, before) {
             (Some(sent), Some(got), _) if sent == got => Effect::Noop,
             (Some(_), Some(_), _) => Effect::NewVersion,
             (Some(sent), None, _) => {
-                ledger.pending = Some(Pending { note: self.notes.len(), sent, overtaken: false });
+                versions.pending = Some(Pending { note: self.notes.len(), sent, overtaken: false });
                 Effect::Unknown
             }
             (None, Some(got), Some((version, _))) if version != got => Effect::NewVersion,

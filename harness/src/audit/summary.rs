@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{clock::Stretch, findings::Finding, skipped::Skipped, table::Rows};
+use super::{clock::Stretch, figures::per_second, findings::Finding, skipped::Skipped, table::Rows};
 use crate::history::History;
 
 /// What a summary was made from.
@@ -35,7 +35,7 @@ impl Summary {
 
     /// `count` a second, if the time is known.
     pub(super) fn rate(&self, count: u64) -> Option<f64> {
-        rate(count, self.length)
+        per_second(count, self.length)
     }
 
     /// Skipped lines and notes, a line each.
@@ -45,10 +45,4 @@ impl Summary {
         let more = (*count > first.len() as u64).then(|| format!("{count} lines were skipped in all"));
         places.chain(more).chain(self.notes.iter().cloned()).collect()
     }
-}
-
-/// `count` a second, to six digits. An instant, such as a log of one request covers, has no rate.
-pub fn rate(count: u64, length: Duration) -> Option<f64> {
-    (length >= Duration::from_millis(100))
-        .then(|| format!("{:.5e}", count as f64 / length.as_secs_f64()).parse().ok())?
 }

@@ -42,13 +42,18 @@ const NAMES: [(&str, Key); 9] = [
     ("code", Key::Code),
 ];
 
-impl FromStr for Key {
-    type Err = String;
+/// A text that names no [`Key`].
+#[derive(Debug, thiserror::Error)]
+#[error("{}", unknown("column", .0, NAMES.map(|(name, _)| name)))]
+pub struct UnknownKey(String);
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Key {
+    type Err = UnknownKey;
+
+    fn from_str(text: &str) -> Result<Self, UnknownKey> {
         let wanted = if text == "client" { "user" } else { text.trim() };
         let known = NAMES.iter().find(|(name, _)| *name == wanted);
-        known.map(|(_, key)| *key).ok_or_else(|| unknown("column", text, NAMES.map(|(name, _)| name)))
+        known.map(|(_, key)| *key).ok_or_else(|| UnknownKey(text.into()))
     }
 }
 

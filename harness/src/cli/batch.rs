@@ -6,11 +6,11 @@ use regex::Regex;
 
 use super::{Exit, Failure, colours, flags::ScenarioArgs, note, print, progress::Display};
 use crate::{
-    history::{REDACTED, Verdict},
-    report::Results,
+    history::REDACTED,
+    report::{BatchPlan, Launcher, Missing, PlannedRun, Reports, Results},
     run::Job,
     scenario::{Scenario, Span},
-    schedule::{self, Invocation, Mode, Options, Selection, Shard},
+    schedule::{self, Invocation, Mode, Options, OwnedFolder, Selection, Shard},
 };
 
 #[derive(Debug, clap::Args)]
@@ -41,40 +41,47 @@ pub struct BatchArgs {
 }
 
 impl BatchArgs {
-    pub fn options(&self) -> Result<Options, Failure> {
+    /// Runs the scenarios. `adjust` adds the subcommand's own flags to the options.
+    pub async fn execute(&self, mode: Mode, adjust: impl FnOnce(Options) -> Options) -> Result<Exit, Failure> {
+        let existing = self.given.cluster.take_out()?;
+        let options = adjust(self.options()?);
+        let mut scenarios = self.scenarios(&options, mode)?;
+        let shard = self.shard.map_or_else(|| schedule::setting("KUBEFAULT_SHARD"), |shard| Ok(Some(shard)))?;
+        let launcher = if mode == Mode::Verify { Launcher::Verify } else { Launcher::Run };
+        let part = shard.map(|shard| shard.take(&mut scenarios, launcher, &options));
+        let display = Display::new();
+        let invocation = Invocation::new(options, display.listener())?;
+        let mut jobs = invocation.jobs(&scenarios, mode)?;
+        let command = repeating_command(&jobs);
+        jobs.iter_mut().for_each(|job| job.command = Some(command.clone()));
+
+        let out = existing.map_or_else(|| OwnedFolder::take(&invocation.out), Ok)?;
+        let planned: Vec<PlannedRun> = jobs.iter().map(PlannedRun::of).collect();
+        invocation.interrupt_on_signals();
+        out.begin(BatchPlan::new(planned.clone(), part))?;
+        let runs = invocation.run_all(jobs, self.fail_fast).await;
+        display.finish();
+        let runs = runs?;
+
+        // The runs begin in the order of the plan.
+        let skipped = planned.get(runs.len()..).unwrap_or_default();
+        let results = Results::gather(runs).lacking(Missing::runs(skipped));
+        print(&if self.json { results.json() } else { results.terminal(colours(&io::stdout())) })?;
+        out.write(Reports::of(&results, &command))?;
+        results.publish_to_github(&command);
+        note(&format!("The reports are in {}", invocation.out.display()));
+        if !skipped.is_empty() {
+            note(&format!("{} of {} runs were not begun.", skipped.len(), planned.len()));
+        }
+        // There may be more shards than scenarios.
+        Ok(if planned.is_empty() { Exit::Pass } else { results.verdict().into() })
+    }
+
+    fn options(&self) -> Result<Options, Failure> {
         let mut options = self.given.options()?;
         options.parallel = self.parallel.or(options.parallel);
         options.timeout = self.timeout.map(|Span(timeout)| timeout).or(options.timeout);
         Ok(options)
-    }
-
-    pub async fn execute(&self, options: Options, mode: Mode) -> Result<Exit, Failure> {
-        let scenarios = self.scenarios(&options, mode)?;
-        let display = Display::new();
-        let invocation = Invocation::new(options, display.listener())?;
-        let mut jobs = invocation.jobs(&scenarios, mode)?;
-        let (planned, command) = (jobs.len(), repeating_command(&jobs));
-        jobs.iter_mut().for_each(|job| job.command = Some(command.clone()));
-        invocation.interrupt_on_signals();
-        let runs = invocation.run_all(jobs, self.fail_fast).await;
-        display.finish();
-        let runs = runs?;
-        let skipped = planned - runs.len();
-        let results =
-            if mode == Mode::Verify && runs.is_empty() { Results::Verify(Vec::new()) } else { Results::gather(runs) };
-        print(&if self.json { results.json() } else { results.terminal(colours(&io::stdout())) })?;
-        results.write(&invocation.out, &command).map_err(Failure::could_not_run)?;
-        results.publish_to_github(&command);
-        note(&format!("The reports are in {}", invocation.out.display()));
-        if skipped > 0 {
-            note(&format!("{skipped} of {planned} runs were not begun."));
-        }
-        Ok(match results.verdict() {
-            // There may be more shards than scenarios.
-            _ if planned == 0 => Exit::Pass,
-            Verdict::Pass if skipped > 0 => Exit::Inconclusive,
-            verdict => verdict.into(),
-        })
     }
 
     fn scenarios(&self, options: &Options, mode: Mode) -> Result<Vec<Scenario>, Failure> {
@@ -101,9 +108,6 @@ impl BatchArgs {
             return Err(Failure::bad_input("no scenario is left to run; check the paths, --filter and --tag"));
         }
         schedule::check_together(&scenarios, options)?;
-        if let Some(shard) = self.shard.map_or_else(|| schedule::setting("KUBEFAULT_SHARD"), |shard| Ok(Some(shard)))? {
-            shard.take(&mut scenarios);
-        }
         Ok(scenarios)
     }
 }

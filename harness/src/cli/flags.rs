@@ -1,13 +1,13 @@
 //! The flags that several subcommands take.
 
-use std::path::PathBuf;
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::PathBuf};
 
 use serde_json::Value;
 
 use super::Failure;
 use crate::{
     scenario::{Provider, parse_assignment},
-    schedule::Options,
+    schedule::{Options, OwnedFolder, out_from_env},
 };
 
 /// Scenario files, their vars and their cluster.
@@ -20,7 +20,7 @@ pub struct ScenarioArgs {
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_assignment)]
     set: Vec<(String, Value)>,
     #[command(flatten)]
-    cluster: ClusterArgs,
+    pub cluster: ClusterArgs,
 }
 
 impl ScenarioArgs {
@@ -72,6 +72,11 @@ impl ExistingArgs {
 }
 
 impl ClusterArgs {
+    /// Takes the folder for results, if it exists. This comes before all that can fail, [`Self::options`] included.
+    pub fn take_out(&self) -> Result<Option<OwnedFolder>, Failure> {
+        Ok(OwnedFolder::take_for_runs(self.out.clone().or_else(out_from_env).as_deref())?)
+    }
+
     /// The environment's options, with these flags over them.
     pub fn options(&self) -> Result<Options, Failure> {
         let options = self.existing.options()?;
@@ -83,4 +88,27 @@ impl ClusterArgs {
             ..options
         })
     }
+}
+
+/// Ends the program as clap does, with help or a complaint.
+pub fn exit_unparsed(error: &clap::Error) -> ! {
+    if error.use_stderr() {
+        withdraw_after_misuse();
+    }
+    error.exit()
+}
+
+/// Withdraws the reports in the folder that this command line names, although it could not be parsed.
+fn withdraw_after_misuse() {
+    let words: Vec<_> = std::env::args_os().skip(1).take_while(|word| word != "--").collect();
+    let apart = words.windows(2).filter(|pair| pair[0] == "--out").map(|pair| &*pair[1]);
+    let joined = words.iter().filter_map(|word| word.as_bytes().strip_prefix(b"--out=")).map(OsStr::from_bytes);
+    let out = apart.chain(joined).last().map(PathBuf::from);
+    let subcommand = words.iter().map(|word| word.as_bytes()).find(|word| !word.starts_with(b"-"));
+    // The misuse is the error to tell of.
+    let _ = match subcommand {
+        Some(b"run" | b"verify" | b"probe") => OwnedFolder::take_for_runs(out.or_else(out_from_env).as_deref()),
+        Some(b"report" | b"audit") => OwnedFolder::take_existing(out.as_deref()),
+        _ => return,
+    };
 }

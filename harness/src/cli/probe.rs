@@ -6,10 +6,11 @@ use serde_json::Value;
 
 use super::{Exit, Failure, batch::repeating_command, flags::ClusterArgs, note, print, progress::Display};
 use crate::{
+    history::Verdict,
     probe::{Baseline, Kind, Probed, Settings, Status, Subject},
-    report::{Results, for_log},
+    report::{BatchPlan, Missing, Reports, Results, for_log},
     scenario::{Scenario, Span, parse_assignment},
-    schedule::Invocation,
+    schedule::{Invocation, OwnedFolder},
 };
 
 /// Find an operator's bugs with no scenario written
@@ -65,6 +66,7 @@ pub struct Args {
 }
 
 pub async fn main(args: Args) -> Result<Exit, Failure> {
+    let existing = args.cluster.take_out()?;
     let mut options = args.cluster.options()?;
     options.vars.extend(args.set.clone());
     options.parallel = args.parallel.or(options.parallel);
@@ -89,6 +91,10 @@ pub async fn main(args: Args) -> Result<Exit, Failure> {
 
     let (display, command) = (Display::new(), repeating_command(std::slice::from_ref(&subject.source)));
     let invocation = Invocation::new(options, display.listener())?;
+    let out = existing.map_or_else(|| OwnedFolder::take(&invocation.out), Ok)?;
+    out.mark_pending()?;
+    let mut plan = BatchPlan::new(Vec::new(), None);
+    plan.earlier = out.leftovers();
     invocation.interrupt_on_signals();
     let probed = invocation.probe(subject, settings, |news| display.say(news)).await;
     display.finish();
@@ -101,14 +107,25 @@ pub async fn main(args: Args) -> Result<Exit, Failure> {
     let json = format!("{:#}\n", probed.json());
     print(&if args.json { json.clone() } else { text(&probed) })?;
 
-    // The reports would show a skipped or accepted trial as a failure.
-    let shown = probed.0.iter().filter(|trial| !matches!(trial.status, Status::Skipped(_) | Status::Accepted(_)));
-    let results = Results::Run(shown.filter_map(|trial| trial.run.clone()).collect());
-    results.write(&invocation.out, &command).map_err(Failure::could_not_run)?;
+    let results = results(&probed);
+    // A trial that never began has no history, so a later report needs the plan to stay pending.
+    if probed.0.iter().all(|trial| trial.run.is_some() || matches!(trial.status, Status::Skipped(_))) {
+        out.conclude(&plan)?;
+    }
+    out.write(Reports { json, ..Reports::of(&results, &command) })?;
     results.publish_to_github(&command);
-    save(&invocation.out.join("result.json"), &json)?;
     note(&format!("The reports are in {}", invocation.out.display()));
     Ok(probed.verdict().into())
+}
+
+/// The trials as runs, for the reports other than JSON.
+fn results(probed: &Probed) -> Results {
+    // The reports would show a skipped or accepted trial as a failure.
+    let shown = probed.0.iter().filter(|trial| !matches!(trial.status, Status::Skipped(_) | Status::Accepted(_)));
+    // An inconclusive trial may have no run, or one that passed, and must not look like a pass.
+    let unproven = shown.clone().filter(|trial| trial.run.as_ref().is_none_or(|run| run.verdict == Verdict::Pass));
+    let missing = unproven.filter_map(|trial| Some(Missing::new(&trial.name, trial.status.reason()?)));
+    Results::gather(shown.filter_map(|trial| trial.run.clone()).collect()).lacking(missing)
 }
 
 fn save(path: &std::path::Path, text: &str) -> Result<(), Failure> {

@@ -5,7 +5,10 @@ use std::{io, path::PathBuf};
 use indexmap::IndexSet;
 
 use super::{Exit, Failure, colours, note, print};
-use crate::report::{Results, read_saved};
+use crate::{
+    report::{Reports, Saved, for_log, read_saved},
+    schedule::OwnedFolder,
+};
 
 /// Report saved runs again, merging shards
 #[derive(Debug, clap::Args)]
@@ -22,17 +25,24 @@ pub struct Args {
 }
 
 pub async fn main(args: Args) -> Result<Exit, Failure> {
-    let runs = read_saved(&args.folders).map_err(Failure::bad_input)?;
-    let commands: IndexSet<&str> = runs.iter().filter_map(|run| run.header.command.as_deref()).collect();
+    let (path, is_input) = match (&args.out, &args.folders[..]) {
+        (Some(out), _) => (out.clone(), false),
+        (None, [only]) if only.is_dir() => (only.clone(), true),
+        (None, _) => ("kubefault-report".into(), false),
+    };
+    // A folder that was given by mistake may have a `summary.md` of its own.
+    let existing = OwnedFolder::take_existing((!is_input || Reports::are_in(&path)).then_some(&*path))?;
+    let Saved { results, left_out } = read_saved(&args.folders).map_err(Failure::bad_input)?;
+    let out = existing.map_or_else(|| OwnedFolder::take(&path), Ok)?;
+    if !left_out.is_empty() {
+        let folders: Vec<String> = left_out.iter().map(|folder| for_log(&folder.to_string_lossy())).collect();
+        note(&format!("Left out, since a later command has used their --out: {}", folders.join(", ")));
+    }
+    let commands: IndexSet<&str> = results.all_runs().filter_map(|run| run.header.command.as_deref()).collect();
     let commands = Vec::from_iter(commands).join("\n");
-    let out = args.out.unwrap_or_else(|| match &args.folders[..] {
-        [only] if only.is_dir() => only.clone(),
-        _ => "kubefault-report".into(),
-    });
-    let results = Results::gather(runs);
     print(&if args.json { results.json() } else { results.terminal(colours(&io::stdout())) })?;
-    results.write(&out, &commands).map_err(Failure::could_not_run)?;
+    out.write(Reports::of(&results, &commands))?;
     results.publish_to_github(&commands);
-    note(&format!("The reports are in {}", out.display()));
+    note(&format!("The reports are in {}", path.display()));
     Ok(results.verdict().into())
 }

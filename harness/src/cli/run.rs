@@ -16,6 +16,5 @@ pub struct Args {
 }
 
 pub async fn main(args: Args) -> Result<Exit, Failure> {
-    let options = Options { rounds: args.repeat.map(Into::into), ..args.batch.options()? };
-    args.batch.execute(options, Mode::Run).await
+    args.batch.execute(Mode::Run, |options| Options { rounds: args.repeat.map(Into::into), ..options }).await
 }

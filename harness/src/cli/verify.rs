@@ -27,7 +27,8 @@ pub struct Args {
 }
 
 pub async fn main(args: Args) -> Result<Exit, Failure> {
-    let (before, after) = (args.before.into_iter().collect(), args.after.into_iter().collect());
-    let options = Options { before, after, rounds: args.runs.map(Into::into), ..args.batch.options()? };
-    args.batch.execute(options, Mode::Verify).await
+    let before = args.before.into_iter().collect();
+    let after = args.after.into_iter().collect();
+    let rounds = args.runs.map(Into::into);
+    args.batch.execute(Mode::Verify, |options| Options { before, after, rounds, ..options }).await
 }

@@ -1,12 +1,12 @@
 //! The history file: one JSON event a line.
 
 use std::{
-    fs::File,
+    fs::{File, TryLockError},
     io::{self, BufRead, BufReader, Write},
     path::{Path, PathBuf},
 };
 
-use super::{Event, History};
+use super::{Event, Header, History};
 
 /// The version of the history file. Format 2 added the facts that let a run be judged again.
 pub const FORMAT: u32 = 2;
@@ -31,6 +31,8 @@ pub enum StoreError {
 }
 
 /// Appends events. Each goes to the kernel at once, so a killed run loses at most part of a line.
+///
+/// It holds a lock on the file, by which others can tell a live run from one that was killed.
 #[derive(Debug)]
 pub(super) struct Writer {
     path: PathBuf,
@@ -41,6 +43,8 @@ pub(super) struct Writer {
 impl Writer {
     pub fn create(path: &Path) -> Result<Self, StoreError> {
         let file = File::create(path).map_err(|source| StoreError::Write { path: path.into(), source })?;
+        // Not every file system has locks. Whoever else holds this one is only looking, for a moment.
+        let _ = file.metadata().is_ok_and(|metadata| metadata.is_file()).then(|| file.lock());
         Ok(Self { path: path.into(), file, line: Vec::new() })
     }
 
@@ -51,6 +55,32 @@ impl Writer {
         encoded
             .and_then(|()| self.file.write_all(&self.line))
             .map_err(|source| StoreError::Write { path: self.path.clone(), source })
+    }
+}
+
+/// A child that is being started holds a copy of the descriptor, and with it the lock.
+impl Drop for Writer {
+    fn drop(&mut self) {
+        let _ = self.file.unlock();
+    }
+}
+
+impl History {
+    /// Whether a live run, in any process, has this history file.
+    pub fn is_being_written(path: &Path) -> bool {
+        path.is_file()
+            && File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+}
+
+impl Header {
+    /// The first line of a history file, if that is a header.
+    pub fn read(path: &Path) -> Option<Self> {
+        let line = BufReader::new(File::open(path).ok()?).lines().next()?.ok()?;
+        match serde_json::from_str(line.trim_start_matches('\u{feff}')).ok()? {
+            Event::Header(header) => Some(*header),
+            _ => None,
+        }
     }
 }
 

@@ -15,8 +15,15 @@ use super::{
 };
 use crate::history::{CheckResult, Verdict};
 
+impl Results {
+    /// Under GitHub Actions, appends to the job's summary and prints annotations to stderr. Elsewhere, nothing.
+    pub fn publish_to_github(&self, command: &str) {
+        publish(self, command);
+    }
+}
+
 /// Trouble here is only a warning, as the verdict stands without it.
-pub fn publish(results: &Results, command: &str) {
+fn publish(results: &Results, command: &str) {
     let summary = env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty());
     let Some(summary) = summary.as_deref().map(Path::new) else { return };
     let mut notes = annotations(results);
@@ -44,9 +51,9 @@ pub fn annotations(results: &Results) -> String {
             commands.insert(annotation(run, check, &message));
         }
     };
-    let (runs, verifications) = results.parts();
-    let unproven = verifications.iter().filter(|one| one.outcome != Outcome::Verified);
-    runs.iter().chain(unproven.flat_map(|one| one.before.iter().chain(&one.after))).for_each(&mut add_checks);
+    let runs = results.runs.iter().chain(&results.stand_in);
+    let unproven = results.verifications.iter().filter(|one| one.outcome != Outcome::Verified);
+    runs.chain(unproven.flat_map(|one| one.before.iter().chain(&one.after))).for_each(&mut add_checks);
     commands.into_iter().collect()
 }
 

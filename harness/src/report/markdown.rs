@@ -42,7 +42,8 @@ impl Section<'_> {
     }
 
     fn facts(&self) -> String {
-        let Some(header) = self.runs().map(|run| &run.header).min_by_key(|header| header.started) else {
+        let recorded = self.runs().map(|run| &run.header).filter(|header| !header.provider.is_empty());
+        let Some(header) = recorded.min_by_key(|header| header.started) else {
             return String::new();
         };
         let mut text = String::new();

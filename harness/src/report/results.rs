@@ -1,30 +1,19 @@
-//! All that one invocation found, and the files that report it.
+//! All that one invocation found.
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-};
-
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
-use super::{RunResult, Verification, github, html, junit, markdown, terminal::Terminal};
+use super::{RunResult, Verification, missing::Missing};
 use crate::history::{RESULT_FORMAT, Side, Verdict};
 
-/// Why a report could not be made.
-#[derive(Debug, thiserror::Error)]
-pub enum ReportError {
-    #[error("cannot write {path}: {source}; free some space, or choose another folder with --out")]
-    Write { path: PathBuf, source: io::Error },
-}
-
-/// The results of a `run` or of a `verify`.
+/// The results of a `run`, of a `verify`, or of both, as `cargo test` saves them.
 #[derive(Debug)]
-pub enum Results {
-    Run(Vec<RunResult>),
-    Verify(Vec<Verification>),
-    /// Of both, as `cargo test` saves them.
-    Mixed(Vec<RunResult>, Vec<Verification>),
+pub struct Results {
+    pub runs: Vec<RunResult>,
+    pub verifications: Vec<Verification>,
+    pub(super) missing: IndexSet<Missing>,
+    /// What is missing, as an inconclusive run, which is how every form but JSON shows it.
+    pub(super) stand_in: Option<RunResult>,
 }
 
 /// The runs of each scenario, in the order of their first.
@@ -48,59 +37,36 @@ impl Results {
                 plain.extend(runs);
             }
         }
-        match (plain.is_empty(), verifications.is_empty()) {
-            (_, true) => Self::Run(plain),
-            (true, false) => Self::Verify(verifications),
-            (false, false) => Self::Mixed(plain, verifications),
-        }
+        Self { runs: plain, verifications, missing: IndexSet::new(), stand_in: None }
     }
 
-    /// The plain runs, and the verifications.
-    pub(super) fn parts(&self) -> (&[RunResult], &[Verification]) {
-        match self {
-            Self::Run(runs) => (runs, &[]),
-            Self::Verify(all) => (&[], all),
-            Self::Mixed(runs, all) => (runs, all),
-        }
+    /// These results, known to be only a part if anything is `missing`.
+    pub fn lacking(mut self, missing: impl IntoIterator<Item = Missing>) -> Self {
+        self.missing.extend(missing);
+        self.stand_in = (!self.missing.is_empty()).then(|| RunResult::standing_for(&self.missing));
+        self
+    }
+
+    /// Every run, of either kind.
+    pub fn all_runs(&self) -> impl Iterator<Item = &RunResult> {
+        self.runs.iter().chain(self.verifications.iter().flat_map(|one| one.before.iter().chain(&one.after)))
     }
 
     /// The verdict behind the exit code.
     pub fn verdict(&self) -> Verdict {
-        let (runs, verifications) = self.parts();
-        Verdict::of_all(runs.iter().map(|run| run.verdict).chain(verifications.iter().map(|one| one.outcome.verdict())))
+        let runs = self.runs.iter().chain(&self.stand_in).map(|run| run.verdict);
+        Verdict::of_all(runs.chain(self.verifications.iter().map(|one| one.outcome.verdict())))
     }
 
     /// The JSON result, ending in a line break.
     pub fn json(&self) -> String {
-        let (runs, verifications) = self.parts();
-        let scenarios: Vec<_> =
-            runs.iter().map(|run| json!(run)).chain(verifications.iter().map(|one| json!(one))).collect();
-        let document = json!({"format": RESULT_FORMAT, "verdict": self.verdict(), "scenarios": scenarios});
+        let runs = self.runs.iter().map(|run| json!(run));
+        let scenarios: Vec<_> = runs.chain(self.verifications.iter().map(|one| json!(one))).collect();
+        let mut document = json!({"format": RESULT_FORMAT, "verdict": self.verdict(), "scenarios": scenarios});
+        if !self.missing.is_empty() {
+            document["missing"] = json!(self.missing);
+        }
         // The same value, spelt so that GitHub's runner sees no `##[command]`.
         format!("{document:#}\n").replace("##[", "#\\u0023[")
     }
-
-    /// The text for stdout, ending in a line break.
-    pub fn terminal(&self, colour: bool) -> String {
-        Terminal { colour }.results(self)
-    }
-
-    /// Writes the reports into the folder `out`. `command` is the command line that repeats the runs.
-    pub fn write(&self, out: &Path, command: &str) -> Result<(), ReportError> {
-        fs::create_dir_all(out).map_err(|source| ReportError::Write { path: out.into(), source })?;
-        save(out, "result.json", &self.json())?;
-        save(out, "summary.md", &markdown::summary(self, command))?;
-        save(out, "junit.xml", &junit::render(self))?;
-        save(out, "report.html", &html::of_saved(self, command))
-    }
-
-    /// Under GitHub Actions, appends to the job's summary and prints annotations to stderr. Elsewhere, nothing.
-    pub fn publish_to_github(&self, command: &str) {
-        github::publish(self, command);
-    }
-}
-
-fn save(out: &Path, name: &str, text: &str) -> Result<(), ReportError> {
-    let path = out.join(name);
-    fs::write(&path, text).map_err(|source| ReportError::Write { path, source })
 }

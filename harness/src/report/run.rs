@@ -2,15 +2,15 @@
 
 use std::{
     collections::BTreeSet,
-    fmt,
     path::{Path, PathBuf},
 };
 
+use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 
-use super::terminal::Terminal;
+use super::missing::Missing;
 use crate::check;
-use crate::history::{CheckResult, EndReason, Header, History, Side, Software, StepRecord, Verdict};
+use crate::history::{CheckResult, EndReason, Header, History, Side, Software, StepRecord, StoreError, Verdict};
 
 /// What one run of a scenario showed.
 #[derive(Clone, Debug, Serialize)]
@@ -40,6 +40,17 @@ pub struct RunResult {
     pub(crate) steps: Vec<StepRecord>,
 }
 
+/// Why a run of the bad build does not show the bug. Each holds names of checks.
+#[derive(Debug, thiserror::Error)]
+pub enum NotShown {
+    #[error("The bad build's run was inconclusive: {0}.")]
+    Inconclusive(String),
+    #[error("The bad build passed every check.")]
+    Passed,
+    #[error("The bad build failed {failed}, but `verify.fails` names {named}.")]
+    OtherChecks { failed: String, named: String },
+}
+
 /// serde refuses a path that is not UTF-8.
 fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&path.display())
@@ -62,6 +73,38 @@ impl RunResult {
         }
     }
 
+    /// A run whose history cannot be read. With no header, its folder names it.
+    pub(super) fn unreadable(header: Option<Header>, artifacts: &Path, error: &StoreError) -> Self {
+        let header =
+            header.unwrap_or_else(|| Header { scenario: artifacts.display().to_string(), ..Header::default() });
+        let check = CheckResult::inconclusive("history", format!("Its history is no evidence: {error}"));
+        Self { artifacts: artifacts.into(), ..Self::unproven(header, vec![check]) }
+    }
+
+    /// No real run: it has an inconclusive check for each thing that is missing.
+    pub(super) fn standing_for<'a>(missing: impl IntoIterator<Item = &'a Missing>) -> Self {
+        // A report shows one message for each name.
+        let mut messages: IndexMap<&str, Vec<&str>> = IndexMap::new();
+        missing.into_iter().for_each(|one| messages.entry(&one.name).or_default().push(&one.message));
+        let checks = messages.into_iter().map(|(name, messages)| CheckResult::inconclusive(name, messages.join("\n")));
+        Self::unproven(Header { scenario: "missing runs".into(), ..Header::default() }, checks.collect())
+    }
+
+    fn unproven(header: Header, checks: Vec<CheckResult>) -> Self {
+        Self {
+            name: header.scenario.clone(),
+            verdict: Verdict::Inconclusive,
+            seconds: 0.0,
+            artifacts: PathBuf::new(),
+            checks,
+            side: header.side,
+            complete: false,
+            software: Vec::new(),
+            header,
+            steps: Vec::new(),
+        }
+    }
+
     /// The result of the check of this name. Of several, as in a `repeat`, the first with the worst verdict.
     pub fn check(&self, name: &str) -> Option<&CheckResult> {
         self.checks.iter().rev().filter(|check| check.name == name).max_by_key(|check| check.verdict)
@@ -78,17 +121,17 @@ impl RunResult {
     }
 
     /// Whether the run shows the bug: exactly the checks that `verify.fails` names failed (any, if it names none),
-    /// and nothing was inconclusive. If not, the reason.
-    pub(crate) fn reproduces(&self) -> Result<(), String> {
+    /// and nothing was inconclusive.
+    pub(crate) fn reproduces(&self) -> Result<(), NotShown> {
         let listed = |names: &BTreeSet<&str>| names.iter().copied().collect::<Vec<_>>().join(", ");
         let (failed, unclear) = (self.names(Verdict::Fail), self.names(Verdict::Inconclusive));
         let named: BTreeSet<&str> = self.header.fails.iter().map(String::as_str).collect();
         if !unclear.is_empty() {
-            Err(format!("The bad build's run was inconclusive: {}.", listed(&unclear)))
+            Err(NotShown::Inconclusive(listed(&unclear)))
         } else if failed.is_empty() {
-            Err("The bad build passed every check.".into())
+            Err(NotShown::Passed)
         } else if !named.is_empty() && failed != named {
-            Err(format!("The bad build failed {}, but `verify.fails` names {}.", listed(&failed), listed(&named)))
+            Err(NotShown::OtherChecks { failed: listed(&failed), named: listed(&named) })
         } else {
             Ok(())
         }
@@ -103,11 +146,5 @@ impl RunResult {
     /// The names of the checks that got `verdict`.
     pub(super) fn names(&self, verdict: Verdict) -> BTreeSet<&str> {
         self.checks.iter().filter(|check| check.verdict == verdict).map(|check| &*check.name).collect()
-    }
-}
-
-impl fmt::Display for RunResult {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(Terminal { colour: false }.runs(&[self]).trim_end())
     }
 }

@@ -1,4 +1,7 @@
-//! Finds and reads the runs that earlier invocations saved.
+//! Finds and reads the runs that earlier invocations saved, and holds them against their plans.
+//!
+//! Whatever could hide a failure counts against a pass: a history that cannot be read is an inconclusive run, and a
+//! planned run, a shard or the target of a link that is not there is [`Missing`].
 
 use std::{
     collections::HashSet,
@@ -6,8 +9,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::RunResult;
-use crate::history::{HISTORY_FILE, Side, StoreError, load};
+use super::{
+    Results, RunResult,
+    missing::Missing,
+    plan::{BatchPlan, Leftover, PlanError, PlanFile, absent_shards},
+};
+use crate::history::{HISTORY_FILE, Header, Side, StoreError, load};
 
 /// Why saved runs cannot be reported.
 #[derive(Debug, thiserror::Error)]
@@ -18,42 +25,128 @@ pub enum SavedError {
     NoRuns(PathBuf),
     #[error(transparent)]
     History(#[from] StoreError),
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+}
+
+/// What some folders hold.
+#[derive(Debug)]
+pub struct Saved {
+    pub results: Results,
+    /// The folders of runs that are older than the latest command in their `--out`, and no part of it.
+    pub left_out: Vec<PathBuf>,
 }
 
 /// Every run in or below `paths`, by scenario and then by time. A copy of a run counts once.
-pub fn read_saved(paths: &[PathBuf]) -> Result<Vec<RunResult>, SavedError> {
-    let (mut runs, mut seen) = (Vec::new(), HashSet::new());
+pub fn read_saved(paths: &[PathBuf]) -> Result<Saved, SavedError> {
+    let mut found = Found::default();
     for path in paths {
-        let files = histories(path)?;
-        if files.is_empty() {
-            return Err(SavedError::NoRuns(path.clone()));
-        }
-        for file in files {
-            let run = RunResult::from_history(&load(&file)?, file.parent().unwrap_or(path));
-            if seen.insert((run.name.clone(), run.side, run.header.round, run.header.started)) {
-                runs.push(run);
-            }
+        found.search(path)?;
+    }
+    let mut seen = HashSet::new();
+    let mut runs = Vec::new();
+    for folder in &found.runs {
+        let (run, is_readable) = match read_run(folder) {
+            Ok(run) => (run, true),
+            Err(newer @ StoreError::Newer { .. }) => return Err(newer.into()),
+            Err(error) => (RunResult::unreadable(Header::read(&folder.join(HISTORY_FILE)), folder, &error), false),
+        };
+        if seen.insert((run.name.clone(), run.side, run.header.round, run.header.started, is_readable)) {
+            runs.push(run);
         }
     }
     runs.sort_by_cached_key(|run| (run.name.clone(), run.side == Some(Side::After), run.header.started));
-    Ok(runs)
+    let missing = found.missing.into_iter().chain(absent_shards(&found.plans));
+    Ok(Saved { results: Results::gather(runs).lacking(missing), left_out: found.left_out })
 }
 
-/// Links to folders are not followed, as they could loop.
-fn histories(path: &Path) -> Result<Vec<PathBuf>, SavedError> {
-    if path.is_file() {
-        return Ok(Vec::from_iter(path.ends_with(HISTORY_FILE).then(|| path.into())));
-    }
-    let unreadable = |source| SavedError::Read { path: path.into(), source };
-    let mut found = Vec::new();
-    for entry in fs::read_dir(path).map_err(unreadable)? {
-        let entry = entry.map_err(unreadable)?;
-        if entry.file_type().map_err(unreadable)?.is_dir() {
-            found.extend(histories(&entry.path())?);
-        } else if entry.file_name() == HISTORY_FILE {
-            found.push(entry.path());
+/// The result of the run that is saved in `folder`.
+fn read_run(folder: &Path) -> Result<RunResult, StoreError> {
+    Ok(RunResult::from_history(&load(&folder.join(HISTORY_FILE))?, folder))
+}
+
+#[derive(Default)]
+struct Found {
+    /// The folders with a history.
+    runs: Vec<PathBuf>,
+    left_out: Vec<PathBuf>,
+    plans: Vec<BatchPlan>,
+    missing: Vec<Missing>,
+}
+
+impl Found {
+    fn search(&mut self, path: &Path) -> Result<(), SavedError> {
+        let mut files = Vec::new();
+        if path.is_file() {
+            files.extend(path.ends_with(HISTORY_FILE).then(|| path.into()));
+        } else {
+            self.walk(path, &mut HashSet::new(), &mut files)?;
         }
+        if files.is_empty() {
+            return Err(SavedError::NoRuns(path.into()));
+        }
+        let mut runs = Vec::new();
+        let mut outdated = HashSet::new();
+        for file in &files {
+            let folder = file.parent().unwrap_or(path);
+            match PlanFile::of(file) {
+                None => runs.push(folder.to_owned()),
+                Some(PlanFile::Plan) => outdated.extend(self.add_plan(file, folder)?),
+                Some(PlanFile::Pending) => self.missing.push(Missing::new(
+                    folder.display().to_string(),
+                    "The latest command with this folder ended before its runs were known. Those here may be older.",
+                )),
+            }
+        }
+        self.left_out.extend(runs.extract_if(.., |folder| outdated.contains(folder)));
+        self.runs.extend(runs);
+        Ok(())
     }
-    found.sort();
-    Ok(found)
+
+    /// Returns the folders of the runs that the plan disowns.
+    fn add_plan(&mut self, file: &Path, out: &Path) -> Result<Vec<PathBuf>, PlanError> {
+        let plan = match BatchPlan::load(file) {
+            Ok(plan) => plan,
+            Err(newer @ PlanError::Newer { .. }) => return Err(newer),
+            Err(error) => {
+                let message = format!("There is no telling whether the batch is whole: {error}");
+                self.missing.push(Missing::new(out.display().to_string(), message));
+                return Ok(Vec::new());
+            }
+        };
+        self.missing.extend(plan.not_begun(out));
+        let unchanged = plan.earlier.iter().filter(|run| Leftover::at(out, &run.folder) == **run);
+        let outdated = unchanged.map(|run| out.join(&run.folder)).collect();
+        self.plans.push(plan);
+        Ok(outdated)
+    }
+
+    /// Adds the histories and plans below `folder` to `files`. Links are followed, to each folder once.
+    fn walk(
+        &mut self,
+        folder: &Path,
+        visited: &mut HashSet<PathBuf>,
+        files: &mut Vec<PathBuf>,
+    ) -> Result<(), SavedError> {
+        let unreadable = |source| SavedError::Read { path: folder.into(), source };
+        if !visited.insert(folder.canonicalize().map_err(unreadable)?) {
+            return Ok(());
+        }
+        let entries = fs::read_dir(folder).map_err(unreadable)?.map(|entry| Ok(entry?.path()));
+        let mut entries = entries.collect::<io::Result<Vec<PathBuf>>>().map_err(unreadable)?;
+        // Links come last, so that a run is named by its own path.
+        entries.sort_by_cached_key(|entry| (entry.is_symlink(), entry.clone()));
+        for entry in entries {
+            match entry.metadata() {
+                _ if entry.ends_with(HISTORY_FILE) || PlanFile::of(&entry).is_some() => files.push(entry),
+                Ok(metadata) if metadata.is_dir() => self.walk(&entry, visited, files)?,
+                Err(error) if entry.is_symlink() => {
+                    let message = format!("This link may stand for runs, and cannot be followed: {error}.");
+                    self.missing.push(Missing::new(entry.display().to_string(), message));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
 }

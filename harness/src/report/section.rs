@@ -22,20 +22,20 @@ pub struct Column<'a> {
 
 impl<'a> Section<'a> {
     pub fn all(results: &'a Results) -> Vec<Self> {
-        let (runs, verifications) = results.parts();
-        let plain = by_name(runs).into_iter().map(|(name, runs)| {
+        let plain = |(name, runs): (&'a str, Vec<&'a RunResult>)| {
             let verdict = Verdict::of_all(runs.iter().map(|run| run.verdict));
             Self { name, verdict, word: verdict.to_string(), reason: "", columns: vec![Column { side: None, runs }] }
-        });
+        };
         let column = |(side, runs): (Side, &'a [RunResult])| Column { side: Some(side), runs: runs.iter().collect() };
-        let verified = verifications.iter().map(|one| Self {
+        let verified = results.verifications.iter().map(|one| Self {
             name: &one.name,
             verdict: one.outcome.verdict(),
             word: one.outcome.to_string(),
             reason: &one.reason,
             columns: one.sides().map(column).into(),
         });
-        plain.chain(verified).collect()
+        let missing = results.stand_in.iter().map(|run| plain((&run.name, vec![run])));
+        by_name(&results.runs).into_iter().map(plain).chain(verified).chain(missing).collect()
     }
 
     pub fn runs(&self) -> impl Iterator<Item = &'a RunResult> {

@@ -1,6 +1,10 @@
 //! Results for a terminal. No line begins with a user's text, which a CI runner could take for a command.
 
-use std::{collections::BTreeMap, fmt::Display, time::Duration};
+use std::{
+    collections::BTreeMap,
+    fmt::{self, Display},
+    time::Duration,
+};
 
 use super::{
     Results, RunResult, Verification,
@@ -18,19 +22,21 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    pub fn results(self, results: &Results) -> String {
-        let (runs, verifications) = results.parts();
-        let plain = by_name(runs).into_values().map(|runs| self.runs(&runs));
-        let blocks: Vec<String> = plain.chain(verifications.iter().map(|one| self.verification(one))).collect();
+    fn results(self, results: &Results) -> String {
+        let plain = by_name(&results.runs).into_values().map(|runs| self.runs(&runs));
+        let blocks: Vec<String> = plain.chain(results.verifications.iter().map(|one| self.verification(one))).collect();
         let mut counts = BTreeMap::new();
-        for section in Section::all(results) {
+        for section in Section::all(results).into_iter().take(blocks.len()) {
             *counts.entry((section.verdict, section.word)).or_insert(0) += 1;
         }
         let counts: Vec<String> =
             counts.iter().map(|((verdict, word), count)| self.paint(*verdict, format!("{count} {word}"))).collect();
         let colon = if counts.is_empty() { "" } else { ": " };
-        let total = format!("{}{colon}{}\n", counted(blocks.len(), "scenario"), counts.join(", "));
-        blocks.into_iter().chain([total]).collect::<Vec<_>>().join("\n")
+        let missing = results.stand_in.as_ref().map(|run| self.runs(&[run]));
+        let partial = missing.as_ref().map(|_| self.paint(Verdict::Inconclusive, "; others are missing"));
+        let total = counted(blocks.len(), "scenario");
+        let total = format!("{total}{colon}{}{}\n", counts.join(", "), partial.unwrap_or_default());
+        blocks.into_iter().chain(missing).chain([total]).collect::<Vec<_>>().join("\n")
     }
 
     /// The runs of one scenario.
@@ -106,4 +112,23 @@ impl Terminal {
 fn extent(runs: &[&RunResult]) -> String {
     let time = seconds(Duration::try_from_secs_f64(runs.iter().map(|run| run.seconds).sum()).unwrap_or_default());
     if runs.len() == 1 { time } else { format!("{}, {time}", counted(runs.len(), "run")) }
+}
+
+impl Results {
+    /// The text for stdout, ending in a line break.
+    pub fn terminal(&self, colour: bool) -> String {
+        Terminal { colour }.results(self)
+    }
+}
+
+impl fmt::Display for RunResult {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(Terminal { colour: false }.runs(&[self]).trim_end())
+    }
+}
+
+impl fmt::Display for Verification {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(Terminal { colour: false }.verification(self).trim_end())
+    }
 }

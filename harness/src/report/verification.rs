@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt};
 
 use serde::Serialize;
 
-use super::{RunResult, terminal::Terminal};
+use super::RunResult;
 use crate::history::{Side, Verdict};
 
 /// What a `verify` showed.
@@ -49,6 +49,7 @@ impl fmt::Display for Outcome {
 /// The runs of one scenario on a bad and a good build.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
+#[must_use = "a fix that was not verified does not fail the test by itself; call `assert_verified`"]
 pub struct Verification {
     /// The scenario's name.
     pub name: String,
@@ -66,6 +67,16 @@ impl Verification {
     pub(crate) fn new(name: impl Into<String>, before: Vec<RunResult>, after: Vec<RunResult>) -> Self {
         let (outcome, reason) = decide(&before, &after);
         Self { name: name.into(), outcome, reason, before, after }
+    }
+
+    /// For tests.
+    ///
+    /// # Panics
+    ///
+    /// Unless the outcome is [`Outcome::Verified`], with the reason, what each check saw and where the logs are.
+    #[track_caller]
+    pub fn assert_verified(&self) {
+        assert!(self.outcome == Outcome::Verified, "{self}");
     }
 
     pub(super) fn sides(&self) -> [(Side, &[RunResult]); 2] {
@@ -95,7 +106,7 @@ fn decide(before: &[RunResult], after: &[RunResult]) -> (Outcome, String) {
     if let Some(reason) =
         before.iter().filter(|run| run.verdict != Verdict::Pass).find_map(|run| run.reproduces().err())
     {
-        return (Outcome::Inconclusive, reason);
+        return (Outcome::Inconclusive, reason.to_string());
     }
     let names = |runs: &[RunResult], verdict| {
         let names: BTreeSet<&str> = runs.iter().flat_map(|run| run.names(verdict)).collect();
@@ -111,11 +122,5 @@ fn decide(before: &[RunResult], after: &[RunResult]) -> (Outcome, String) {
     } else {
         let failed = names(before, Verdict::Fail);
         (Outcome::Verified, format!("The bad build failed {failed}, and the good build passed every check."))
-    }
-}
-
-impl fmt::Display for Verification {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(Terminal { colour: false }.verification(self).trim_end())
     }
 }

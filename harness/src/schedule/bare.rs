@@ -1,8 +1,10 @@
 //! A cluster with no scenario, for `exec` and `doctor`.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
-use super::{Error, Invocation};
+use super::{Error, Invocation, shared};
 use crate::{
     history::Software,
     run::{Halted, Job, Stage},
@@ -26,8 +28,10 @@ impl Invocation {
     ) -> Result<Bare<T>, Error> {
         let document =
             json!({"apiVersion": "kubefault/v1", "kind": "Scenario", "name": name, "cluster": cluster, "steps": []});
-        let job = Job::new(&Scenario::from_yaml(&to_yaml(&document))?, None, None, &self.options, &self.out)?;
-        let run = self.start(Job { open_ended: true, ..job }).await?;
+        let scenario = Scenario::from_yaml(&to_yaml(&document))?;
+        let job = Job::new(&scenario, None, None, &self.options, Path::new(""))?;
+        let reservation = shared::reserve(&self.out, &job.artifacts)?;
+        let run = self.start(Job { open_ended: true, artifacts: reservation.lane.join(&job.artifacts), ..job }).await?;
         let outcome = match run.stage() {
             Ok(stage) => Ok(work(stage).await),
             Err(halted) => Err(halted),

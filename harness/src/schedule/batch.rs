@@ -5,12 +5,12 @@ use std::{collections::HashMap, sync::Arc};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{Error, Invocation, Options, folders};
+use super::{Error, Invocation, Options};
 use crate::{
     history::{Side, Verdict},
     report::RunResult,
     run::{Job, Progress},
-    scenario::{Scenario, ScenarioError, unknown},
+    scenario::{Scenario, unknown},
 };
 
 /// Whether a scenario is run as it is, or on its bad and its good build.
@@ -56,9 +56,6 @@ impl Invocation {
                 for side in sides {
                     jobs.push(Job::new(scenario, *side, (rounds > 1).then_some(round), &self.options, &self.out)?);
                 }
-                if let (Mode::Verify, [.., before, after]) = (mode, &jobs[..]) {
-                    sides_differ(scenario, before, after)?;
-                }
             }
         }
         Ok(jobs)
@@ -68,9 +65,6 @@ impl Invocation {
     /// did not go as hoped, those that have not begun are left out.
     pub async fn run_all(self: &Arc<Self>, jobs: Vec<Job>, fail_fast: bool) -> Result<Vec<RunResult>, Error> {
         (self.on_progress)(Progress::Planned(jobs.len()));
-        for job in &jobs {
-            folders::clear_runs(&folders::run_folder(&self.out, &job.plan.document.name, None, None));
-        }
         let halt = self.interrupt.child_token();
         let mut runs = JoinSet::new();
         for (position, job) in jobs.into_iter().enumerate() {
@@ -92,12 +86,4 @@ impl Invocation {
         results.sort_by_key(|(position, _)| *position);
         results.into_iter().map(|(_, result)| result).collect()
     }
-}
-
-fn sides_differ(scenario: &Scenario, before: &Job, after: &Job) -> Result<(), ScenarioError> {
-    if before.plan.document.verify.is_some() || before.plan.document.vars != after.plan.document.vars {
-        return Ok(());
-    }
-    Err(scenario
-        .error("name", "nothing tells a bad build from a good one; add a `verify` block, or give --before NAME=VALUE"))
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt, io, path::PathBuf};
 
-use crate::scenario::ScenarioError;
+use crate::{report::WriteError, scenario::ScenarioError};
 
 /// Why scenarios were not run at all, or a session cannot go on. What goes wrong during a whole run is in its result.
 #[derive(thiserror::Error)]
@@ -41,12 +41,25 @@ pub enum Error {
     /// The harness's threads cannot be started.
     #[error("cannot start threads: {0}")]
     Threads(String),
+    /// Another invocation, which has not ended, has the folder for results.
+    #[error("{} is in use by another kubefault; wait for it to end, or choose another folder with --out", path.display())]
+    #[non_exhaustive]
+    InUse {
+        /// The folder.
+        path: PathBuf,
+    },
 }
 
 /// A test prints this form when it unwraps an error or returns one, and a message may hold the lines of a log.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
+    }
+}
+
+impl From<WriteError> for Error {
+    fn from(WriteError { path, source }: WriteError) -> Self {
+        Self::Output { path, source }
     }
 }
 
@@ -57,6 +70,6 @@ impl Error {
 
     /// Whether the user's input is at fault, rather than the machine.
     pub(crate) fn is_bad_input(&self) -> bool {
-        matches!(self, Self::Scenario(_) | Self::Setting { .. })
+        matches!(self, Self::Scenario(_) | Self::Setting { .. } | Self::InUse { .. })
     }
 }

@@ -1,11 +1,18 @@
 //! One invocation: what its runs share, and how many of them go on at once.
 
-use std::{num::NonZeroUsize, path::PathBuf, sync::Arc};
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::{Error, Options, folders};
+use super::{
+    Error, Options, folders,
+    shared::{self, Reservation, SharedFolder},
+};
 use crate::{
     history::{HISTORY_FILE, StoreError},
     operator::Builds,
@@ -32,10 +39,27 @@ pub struct Invocation {
     /// One more than `running`, so that a cluster is ready when a turn comes.
     pub clusters: Arc<Semaphore>,
     running: Semaphore,
+    /// What keeps others out of `out`, if this is one call of the library.
+    _place: Option<(SharedFolder, Reservation)>,
 }
 
 impl Invocation {
+    /// For a caller that takes or joins the folder for results itself.
     pub fn new(options: Options, on_progress: OnProgress) -> Result<Arc<Self>, Error> {
+        Self::unplaced(options, on_progress).map(Arc::new)
+    }
+
+    /// For the runs of one scenario, beside those of other tests. `out` is then the lane that they are to go into.
+    pub fn for_scenario(name: &str, options: Options) -> Result<Arc<Self>, Error> {
+        let invocation = Self::unplaced(options, Arc::new(|_| {}))?;
+        let folder = SharedFolder::join(&invocation.out)?;
+        let place = folders::run_folder(Path::new(""), name, None, None);
+        let reservation = shared::reserve(&invocation.out, &place)?;
+        shared::forget_plans(&reservation.lane, &place)?;
+        Ok(Arc::new(Self { out: reservation.lane.clone(), _place: Some((folder, reservation)), ..invocation }))
+    }
+
+    fn unplaced(options: Options, on_progress: OnProgress) -> Result<Self, Error> {
         let downloads = on_progress.clone();
         let toolbox = Toolbox::from_env().map_err(|error| Error::setting("environment", error))?;
         let toolbox = toolbox.with_progress(Arc::new(move |download| downloads(Progress::Download(download))));
@@ -52,7 +76,7 @@ impl Invocation {
             timeout: options.timeout,
             keep: options.keep,
         };
-        Ok(Arc::new(Self {
+        Ok(Self {
             out: std::path::absolute(&out).map_err(|source| folders::unwritable(&out, source))?,
             options,
             interrupt,
@@ -60,7 +84,8 @@ impl Invocation {
             facilities: Arc::new(facilities),
             clusters: Arc::new(Semaphore::new(parallel + 1)),
             running: Semaphore::new(parallel),
-        }))
+            _place: None,
+        })
     }
 
     /// How many clusters may exist at once.
@@ -84,7 +109,7 @@ impl Invocation {
 
     /// Makes the folder of a run, and starts the run.
     pub async fn start(&self, job: Job) -> Result<Run, Error> {
-        folders::clear_runs(&job.artifacts);
+        folders::clear_run(&job.artifacts)?;
         folders::create_run_folder(&job.artifacts)?;
         let history = job.artifacts.join(HISTORY_FILE);
         Run::start(job, self.facilities.clone()).await.map_err(|error| match error {

@@ -41,11 +41,11 @@ impl Options {
     /// The options in `KUBEFAULT_PROVIDER`, `KUBEFAULT_KUBERNETES`, `KUBEFAULT_SET`, `KUBEFAULT_PARALLEL`,
     /// `KUBEFAULT_TIMEOUT`, `KUBEFAULT_KEEP`, `KUBEFAULT_OUT`, `KUBEFAULT_KUBECONFIG` and `KUBEFAULT_CONTEXT`.
     pub fn from_env() -> Result<Self, Error> {
-        let wrong = |problem| Error::setting("KUBEFAULT_SET", problem);
         let words = setting::<String>("KUBEFAULT_SET")?.map_or(Some(Vec::new()), |text| shlex::split(&text));
-        let words = words.ok_or_else(|| wrong("a quote is not closed".to_owned()))?;
+        let words = words.ok_or_else(|| Error::setting("KUBEFAULT_SET", "a quote is not closed"))?;
+        let vars = words.iter().map(|word| parse_assignment(word)).collect::<Result<_, _>>();
         Ok(Self {
-            vars: words.iter().map(|word| parse_assignment(word)).collect::<Result<_, _>>().map_err(wrong)?,
+            vars: vars.map_err(|problem| Error::setting("KUBEFAULT_SET", problem))?,
             provider: setting("KUBEFAULT_PROVIDER")?,
             kubernetes: setting("KUBEFAULT_KUBERNETES")?,
             kubeconfig: setting("KUBEFAULT_KUBECONFIG")?,
@@ -53,7 +53,7 @@ impl Options {
             parallel: setting("KUBEFAULT_PARALLEL")?,
             timeout: setting("KUBEFAULT_TIMEOUT")?.map(|Span(timeout)| timeout),
             keep: setting::<String>("KUBEFAULT_KEEP")?.is_some_and(|text| !["0", "false", "no"].contains(&&*text)),
-            out: setting("KUBEFAULT_OUT")?,
+            out: out_from_env(),
             ..Self::default()
         })
     }
@@ -126,6 +126,11 @@ impl Options {
     pub fn out(self, folder: impl Into<PathBuf>) -> Self {
         Self { out: Some(folder.into()), ..self }
     }
+}
+
+/// `KUBEFAULT_OUT`, which can be read even when another setting is wrong.
+pub fn out_from_env() -> Option<PathBuf> {
+    env::var_os("KUBEFAULT_OUT").filter(|folder| !folder.is_empty()).map(Into::into)
 }
 
 /// The value of an environment variable. An empty one is not set.

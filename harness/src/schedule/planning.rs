@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::{Error, Options, folders, needs};
+use super::{Error, Options, folders, needs, sides};
 use crate::{
     history::Side,
     run::{Job, preflight},
-    scenario::{Scenario, ScenarioError, Vars},
+    scenario::Scenario,
     tools::VersionRequest,
 };
 
@@ -22,7 +22,10 @@ impl Job {
         options: &Options,
         out: &Path,
     ) -> Result<Self, Error> {
-        let plan = scenario.plan(&overrides(scenario, side, options)?)?;
+        let plan = scenario.plan(&sides::overrides(scenario, side, options)?)?;
+        if side.is_some() && round.unwrap_or(0) == 0 {
+            sides::check_they_differ(scenario, options)?;
+        }
         let version = match (&plan.cluster.version, &options.kubernetes) {
             (Some(text), _) => parse_version(text).map_err(|wrong| plan.error(&["cluster", "version"], wrong))?,
             (None, Some(text)) => parse_version(text).map_err(|wrong| Error::setting("--kubernetes", wrong))?,
@@ -44,22 +47,6 @@ impl Job {
         preflight(&job.plan, provider)?;
         Ok(job)
     }
-}
-
-/// `--set`, then the scenario's own side, then `--before` or `--after`.
-///
-/// A var that tells the sides apart is not overridden on the side that names it: they would no longer differ.
-fn overrides(scenario: &Scenario, side: Option<Side>, options: &Options) -> Result<Vars, ScenarioError> {
-    let document = scenario.document()?;
-    let verify = document.verify.unwrap_or_default();
-    let (own, given) = match side {
-        None => (Vars::new(), &Vars::new()),
-        Some(Side::Before) => (verify.before, &options.before),
-        Some(Side::After) => (verify.after, &options.after),
-    };
-    // In a folder of scenarios, each takes the vars that it has.
-    let declared = |vars: &Vars| vars.clone().into_iter().filter(|(name, _)| document.vars.contains_key(name));
-    Ok(declared(&options.vars).chain(own).chain(declared(given)).collect())
 }
 
 /// Why a cluster cannot have a version.

@@ -1,6 +1,6 @@
 //! The threads that carry every run.
 
-use std::{pin::pin, sync::LazyLock};
+use std::{io, pin::pin, sync::LazyLock};
 
 use tokio::runtime::{Builder, Runtime};
 
@@ -8,15 +8,14 @@ use super::Error;
 use crate::process::cores;
 
 /// The harness has its own, so that a test that blocks its runtime does not freeze the proxy.
-static RUNTIME: LazyLock<Result<Runtime, String>> = LazyLock::new(|| {
+static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
     // Spawning a process blocks a worker for a moment, so a small machine gets more workers than cores.
     let workers = cores().max(4);
-    let built = Builder::new_multi_thread().worker_threads(workers).thread_name("kubefault").enable_all().build();
-    built.map_err(|error| error.to_string())
+    Builder::new_multi_thread().worker_threads(workers).thread_name("kubefault").enable_all().build()
 });
 
 pub fn runtime() -> Result<&'static Runtime, Error> {
-    RUNTIME.as_ref().map_err(|problem| Error::Threads(problem.clone()))
+    RUNTIME.as_ref().map_err(|problem| Error::Threads(problem.to_string()))
 }
 
 /// Awaits `work` on any executor, with its tasks, timers and sockets on the harness's runtime.

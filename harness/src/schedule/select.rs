@@ -4,7 +4,11 @@ use std::{path::PathBuf, str::FromStr};
 
 use regex::Regex;
 
-use crate::scenario::{Scenario, ScenarioError, discover};
+use super::Options;
+use crate::{
+    report::{Launcher, Part, Whole},
+    scenario::{Scenario, ScenarioError, discover},
+};
 
 /// Marks a scenario that is too slow to run unasked.
 pub const NIGHTLY: &str = "nightly";
@@ -16,25 +20,34 @@ pub struct Shard {
     count: usize,
 }
 
-impl FromStr for Shard {
-    type Err = String;
+/// A text that is no [`Shard`].
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is not I/N with I from 1 to N, as in 2/3")]
+pub struct BadShard(String);
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Shard {
+    type Err = BadShard;
+
+    fn from_str(text: &str) -> Result<Self, BadShard> {
         let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
         match numbers {
             Some((index @ 1.., count)) if index <= count => Ok(Self { index: index - 1, count }),
-            _ => Err(format!("`{text}` is not I/N with I from 1 to N, as in 2/3")),
+            _ => Err(BadShard(text.into())),
         }
     }
 }
 
 impl Shard {
     /// Keeps every Nth in the order of names, so the parts are even and do not depend on paths or their order.
-    pub fn take(self, scenarios: &mut Vec<Scenario>) {
+    pub fn take(self, scenarios: &mut Vec<Scenario>, command: Launcher, options: &Options) -> Part {
         let mut names: Vec<String> = scenarios.iter().map(|scenario| scenario.name().into()).collect();
         names.sort();
         let position = |name: &str| names.partition_point(|other| other.as_str() < name);
         scenarios.retain(|scenario| position(scenario.name()) % self.count == self.index);
+        let provider = options.provider.map(|provider| provider.to_string());
+        let whole =
+            Whole { shards: self.count, command, provider, kubernetes: options.kubernetes.clone(), scenarios: names };
+        Part { shard: self.index + 1, of: whole }
     }
 }
 

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use crate::{
     history::Side,
-    report::{RunResult, Verification},
+    report::{BatchPlan, PlannedRun, RunResult, Verification},
     run::Job,
     scenario::Scenario,
-    schedule::{Error, Invocation, Mode, Options, check_together, on_runtime},
+    schedule::{Error, Invocation, Mode, Options, SharedFolder, check_together, on_runtime, save_plan},
 };
 
 impl Scenario {
@@ -28,11 +28,20 @@ impl Scenario {
         .await?
     }
 
-    /// Runs it on its bad and its good build.
+    /// Runs it on its bad and its good build. Two builds that would do the same are an error.
+    ///
+    /// ```no_run
+    /// # async fn test() -> Result<(), kubefault::Error> {
+    /// use kubefault::{Options, Scenario};
+    ///
+    /// Scenario::load("scenarios/quiet.yaml")?.verify(&Options::from_env()?).await?.assert_verified();
+    /// # Ok(()) }
+    /// ```
     pub async fn verify(&self, options: &Options) -> Result<Verification, Error> {
         on_runtime(async {
             let invocation = self.invocation(options)?;
             let jobs = invocation.jobs(std::slice::from_ref(self), Mode::Verify)?;
+            save_plan(&invocation.out, &BatchPlan::new(jobs.iter().map(PlannedRun::of).collect(), None))?;
             let runs = invocation.run_all(jobs, false).await?;
             let (before, after) = runs.into_iter().partition(|run| run.side == Some(Side::Before));
             Ok(Verification::new(self.name(), before, after))
@@ -41,7 +50,8 @@ impl Scenario {
     }
 
     pub(super) fn invocation(&self, options: &Options) -> Result<Arc<Invocation>, Error> {
+        let _folder = SharedFolder::join_existing(options.out.as_deref())?;
         check_together(std::slice::from_ref(self), options)?;
-        Invocation::new(options.clone(), Arc::new(|_| {}))
+        Invocation::for_scenario(self.name(), options.clone())
     }
 }

@@ -1,7 +1,8 @@
 //! Reports of saved runs, of shards and of runs that were cut short.
 
-use std::{collections::BTreeSet, fs, path::PathBuf};
+use std::{collections::BTreeSet, fs, os::unix::fs::symlink, path::PathBuf};
 
+use kubefault::{Options, Scenario};
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
@@ -21,6 +22,9 @@ operators: {op: {command: [op], build: ['false']}}
 steps: [start: op, expect: {runs: {process: {operator: op, running: true}}}]
 ";
 
+/// In the [`fixture`].
+const PASSING: &str = "quiet-locks/after/history.jsonl";
+
 /// A `verify` as the first release saved it. It must stay as it is, and stay readable.
 pub fn fixture() -> PathBuf {
     repository().join("tests/fixtures/format-1")
@@ -29,6 +33,186 @@ pub fn fixture() -> PathBuf {
 fn names(ran: &Ran) -> Vec<String> {
     let json = ran.json();
     json["scenarios"].as_array().unwrap().iter().map(|one| one["name"].as_str().unwrap().into()).collect()
+}
+
+fn write_old_reports(sandbox: &Sandbox, out: &str) {
+    for name in FILES {
+        sandbox.write(&format!("{out}/{name}"), "pass");
+    }
+}
+
+#[track_caller]
+fn assert_no_reports(sandbox: &Sandbox, out: &str) {
+    for name in FILES {
+        assert!(!sandbox.path(format!("{out}/{name}")).exists(), "{name} is still there");
+    }
+}
+
+/// Asserts that each report in `out` is inconclusive, and has `words`.
+#[track_caller]
+fn assert_reports_lack(sandbox: &Sandbox, out: &str, words: &str) {
+    let texts = FILES.map(|name| sandbox.read(format!("{out}/{name}")));
+    assert_eq!(serde_json::from_str::<Value>(&texts[0]).unwrap()["verdict"], "inconclusive");
+    for text in texts {
+        assert!(text.contains(words) && text.contains("inconclusive"), "{text}");
+    }
+}
+
+/// Runs scenarios that need no cluster, and puts a passing history in the place of each.
+fn run_as_if_passing(sandbox: &Sandbox, args: &[&str]) {
+    let passing = fs::read_to_string(fixture().join(PASSING)).unwrap();
+    let ran = Ran::from(sandbox.command(&[&["run", "--json"], args].concat()).output().unwrap());
+    for run in ran.json()["scenarios"].as_array().unwrap() {
+        let file = PathBuf::from(run["artifacts"].as_str().unwrap()).join("history.jsonl");
+        let own = fs::read_to_string(&file).unwrap();
+        let mut header: Value = own.lines().next().unwrap().parse().unwrap();
+        header["header"]["format"] = 1.into();
+        fs::write(file, format!("{header}\n{}", passing.split_once('\n').unwrap().1)).unwrap();
+    }
+}
+
+fn with_scenarios(names: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    for name in names {
+        sandbox.scenario(name, UNBUILDABLE);
+    }
+    sandbox
+}
+
+#[test]
+fn bad_input_leaves_no_old_report_and_no_old_pass() {
+    let sandbox = with_scenarios(&["a"]);
+    run_as_if_passing(&sandbox, &["a.yaml"]);
+    sandbox.kubefault(&["report", "out"]).exits(0);
+    for command in [
+        "kubefault run missing.yaml",
+        "KUBEFAULT_TIMEOUT=soon kubefault run a.yaml",
+        "kubefault verify a.yaml",
+        "kubefault probe missing.yaml",
+        "kubefault report missing --out out",
+        "kubefault audit missing.log --out out",
+        "kubefault run a.yaml --shard 3/2",
+        "kubefault audit --by nothing --out=out",
+    ] {
+        write_old_reports(&sandbox, "out");
+        Ran::from(sandbox.shell(command).output().unwrap()).exits(2);
+        assert_no_reports(&sandbox, "out");
+    }
+    sandbox.kubefault(&["report", "out"]).exits(3);
+    assert_reports_lack(&sandbox, "out", "ended before its runs were known");
+
+    sandbox.write("notes/summary.md", "mine");
+    sandbox.kubefault(&["report", "notes"]).exits(2);
+    assert_eq!(sandbox.read("notes/summary.md"), "mine");
+}
+
+#[test]
+fn a_batch_whose_other_runs_never_began_is_no_pass() {
+    let sandbox = with_scenarios(&["a", "b", "c"]);
+    run_as_if_passing(&sandbox, &["."]);
+    // Two runs have a place at once, so the third waits until one of them has gone wrong.
+    run_as_if_passing(&sandbox, &[".", "--fail-fast", "--parallel=1"]);
+    assert_reports_lack(&sandbox, "out", "never began, or left no history: c.");
+    sandbox.kubefault(&["report", "out"]).exits(3).says("others are missing");
+    assert_reports_lack(&sandbox, "out", "never began, or left no history: c.");
+}
+
+#[test]
+fn a_report_needs_every_shard_and_finds_them_behind_links() {
+    let sandbox = with_scenarios(&["a", "b"]);
+    for (shard, out) in [("1/3", "all/one"), ("2/3", "two"), ("3/3", "empty")] {
+        run_as_if_passing(&sandbox, &["a.yaml", "b.yaml", "--shard", shard, "--out", out]);
+    }
+    run_as_if_passing(&sandbox, &["b.yaml", "--shard=3/3", "--out=unrelated"]);
+    sandbox.kubefault(&["report", "all"]).exits(3).says("It has b.");
+    assert_reports_lack(&sandbox, "all", "shard 2/3");
+    sandbox.kubefault(&["report", "all", "two", "unrelated"]).exits(3).says("shard 3/3");
+
+    for (target, link) in [("two", "all/two"), ("empty", "all/three"), ("all", "all/one/loop")] {
+        symlink(sandbox.path(target), sandbox.path(link)).unwrap();
+    }
+    assert_eq!(names(&sandbox.kubefault(&["report", "all", "--json"]).exits(0)), ["a", "b"]);
+    symlink("nowhere", sandbox.path("all/gone")).unwrap();
+    sandbox.kubefault(&["report", "all"]).exits(3).says("cannot be followed");
+}
+
+#[test]
+fn a_reused_folder_reports_its_latest_batch_alone() {
+    let sandbox = with_scenarios(&["a", "b", "old"]);
+    let shard = |shard| run_as_if_passing(&sandbox, &["a.yaml", "b.yaml", "--shard", shard]);
+    run_as_if_passing(&sandbox, &["old.yaml"]);
+    shard("1/2");
+    shard("2/2");
+    assert_eq!(names(&sandbox.kubefault(&["report", "out", "--json"]).exits(0).says("out/old")), ["a", "b"]);
+    assert_eq!(names(&sandbox.kubefault(&["report", "out/old", "--json"]).exits(0)), ["old"]);
+    shard("1/2");
+    assert_eq!(names(&sandbox.kubefault(&["report", "out", "--json"]).exits(3).says("shard 2/2")), ["a"]);
+}
+
+#[test]
+fn a_damaged_history_is_an_inconclusive_run_beside_the_others() {
+    let sandbox = Sandbox::new();
+    sandbox.write("runs/empty/history.jsonl", "");
+    sandbox.write("runs/cut/history.jsonl", "{\"header\":{\"format\":1,\"scenario\":\"cut\"}}\nnonsense\n");
+    let ran = sandbox.kubefault(&["report", fixture().to_str().unwrap(), "runs", "--out", "out"]);
+    ran.exits(3).says("1 verified, 2 inconclusive").says("cut/history.jsonl:2: not a line");
+    assert_reports_lack(&sandbox, "out", "it has no header");
+}
+
+#[tokio::test]
+async fn runs_of_one_name_in_one_program_all_stay() {
+    let sandbox = with_scenarios(&["a"]);
+    let scenario = Scenario::load(sandbox.path("a.yaml")).unwrap();
+    let options = Options::default().out(sandbox.path("out"));
+    write_old_reports(&sandbox, "out");
+    let (first, second) = tokio::join!(scenario.run(&options), scenario.run(&options));
+    let runs = [first, second, scenario.run(&options).await];
+    assert_eq!(BTreeSet::from(runs.map(|run| run.unwrap().artifacts)).len(), 3);
+    assert_no_reports(&sandbox, "out");
+    assert_eq!(names(&sandbox.kubefault(&["report", "out", "--json"]).exits(3)), ["a", "a", "a"]);
+}
+
+#[tokio::test]
+async fn sides_that_would_do_the_same_are_bad_input() {
+    let sandbox = Sandbox::new();
+    sandbox.write("map.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: $(inFile)}}");
+    let write = |verify: &str| {
+        let body = format!(
+            "
+vars: {{level: 1, alias: $(level), unused: a, inFile: a, spare: a}}
+verify: {verify}
+operators:
+  op: {{command: [op, '--level=$(alias)'], build: ['false']}}
+  unstarted: {{command: [echo, $(spare)]}}
+steps: [{{apply: map.yaml, template: true}}, start: op, expect: {{runs: {{process: {{operator: op, running: true}}}}}}]
+"
+        );
+        Scenario::load(sandbox.scenario("s", &body)).unwrap()
+    };
+    let options = Options::default().out(sandbox.path("out"));
+    for (verify, why) in [
+        ("{}", "same value on both sides"),
+        ("{before: {level: 2}, after: {level: 2}}", "same value on both sides"),
+        ("{before: {level: '1'}}", "same value on both sides"),
+        ("{before: {unused: b}}", "differ only in `unused`"),
+        ("{before: {spare: b}}", "differ only in `spare`"),
+        ("{before: {alias: 1}}", "differ only in `alias`"),
+    ] {
+        let error = write(verify).verify(&options).await.unwrap_err();
+        assert!(error.to_string().contains(why), "{verify}: {error}");
+        for command in ["lint", "verify"] {
+            sandbox.kubefault(&[command, "s.yaml"]).exits(2).says(why);
+        }
+    }
+    write("{before: {inFile: b}}");
+    sandbox.kubefault(&["lint", "s.yaml"]).exits(0);
+    let scenario = write("{before: {level: 2}}");
+    for flag in ["--set=level=2", "--after=level=2", "--before=level=1"] {
+        sandbox.kubefault(&["verify", "s.yaml", flag]).exits(2).says("same value on both sides");
+    }
+    let unbuilt = scenario.verify(&options).await.unwrap();
+    let panic = std::panic::catch_unwind(|| unbuilt.assert_verified()).unwrap_err();
+    assert!(panic.downcast_ref::<String>().unwrap().contains("The bad build's run was inconclusive"));
 }
 
 #[test]
@@ -46,12 +230,12 @@ fn a_run_saved_in_format_1_is_still_reported() {
 fn what_is_no_saved_run_is_refused() {
     let sandbox = Sandbox::new();
     sandbox.write("empty/notes.txt", "");
-    sandbox.write("damaged/history.jsonl", "{\"header\":{\"format\":1}}\nnonsense\n");
-    sandbox.write("newer/history.jsonl", "{\"header\":{\"format\":2}}\n");
+    sandbox.write("newer-plan/plan-00000000.json", "{\"format\":99}");
+    sandbox.write("newer/history.jsonl", "{\"header\":{\"format\":99}}\n");
     for (folder, message) in [
         ("missing", "cannot read missing"),
         ("empty", "empty holds no history.jsonl"),
-        ("damaged", "damaged/history.jsonl:2: not a line"),
+        ("newer-plan", "upgrade kubefault"),
         ("newer", "upgrade kubefault"),
     ] {
         sandbox.kubefault(&["report", fixture().to_str().unwrap(), folder, "--out", "out"]).exits(2).says(message);
@@ -116,8 +300,13 @@ steps:
   - sleep: 10m
 ",
     );
+    write_old_reports(&sandbox, "out");
     let run = sandbox.command(&["run", "long.yaml"]).spawn().unwrap();
     eventually("the second step", || (sandbox.events("long", "stepBegan").len() == 2).then_some(()));
+    assert_no_reports(&sandbox, "out");
+    for second in [["run", "long.yaml"], ["report", "out"]] {
+        Ran::from(sandbox.command(&second).output().unwrap()).exits(2).says("in use by another kubefault");
+    }
     kill(Pid::from_raw(run.id().try_into().unwrap()), signal).unwrap();
     let ran = Ran::from(run.wait_with_output().unwrap());
     eventually("its cluster to end", || sandbox.processes().is_empty().then_some(()));
@@ -180,5 +369,5 @@ fn hostile_names_and_log_lines_stay_text() {
     assert_eq!(serde_json::from_str::<Value>(&json).unwrap()["scenarios"][0]["name"], HOSTILE);
     assert!(summary.contains(r#"\<script\>alert(1)\</script\> "q" 'a' \| \`b\`"#) && !summary.contains("<script>"));
     assert!(!junit.contains("<script>") && !page.contains("<script>alert"));
-    assert_eq!(fs::read_dir(sandbox.path("out")).unwrap().count(), FILES.len() + 1);
+    assert_eq!(fs::read_dir(sandbox.path("out")).unwrap().count(), FILES.len() + 2, "and one run, and its plan");
 }

@@ -6,7 +6,13 @@ use serde_json::{Value, json};
 
 use super::{burst::Growth, symptom::Symptom};
 use crate::{
-    audit::{clock::Stretch, log::Call, recent::FastMap, render::figures, summary::rate, table::object_name},
+    audit::{
+        clock::Stretch,
+        figures::{self, per_second},
+        log::Call,
+        recent::FastMap,
+        table::object_name,
+    },
     history::Name,
 };
 
@@ -92,7 +98,7 @@ impl Finding {
     }
 
     pub fn when(&self) -> String {
-        match (rate(self.gaps, self.active), self.during) {
+        match (per_second(self.gaps, self.active), self.during) {
             (Some(rate), Stretch { from, to }) => format!("{}/s from {from} to {to}", figures::rate(rate)),
             (None, Stretch { from, .. }) => format!("all at once, at {from}"),
         }
@@ -111,7 +117,7 @@ impl Finding {
             "resource": self.resource,
             "objects": objects.collect::<Value>(),
             "count": self.count,
-            "rate": rate(self.gaps, self.active),
+            "rate": per_second(self.gaps, self.active),
             "from": self.during.from,
             "to": self.during.to,
         })

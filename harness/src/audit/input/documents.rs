@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use super::{CHUNK, Chunk, LONGEST_RECORD, Splitter, Text};
+use super::chunk::{CHUNK, Chunk, LONGEST_RECORD, Splitter, Text};
 use crate::audit::skipped::Flaw;
 
 /// A list under one of these keys is taken item by item, and the object around it is dropped.

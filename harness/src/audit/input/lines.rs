@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use memchr::memchr_iter;
 
-use super::{CHUNK, Chunk, LONGEST_RECORD, Splitter, Text};
+use super::chunk::{CHUNK, Chunk, LONGEST_RECORD, Splitter, Text};
 use crate::audit::skipped::Flaw;
 
 #[derive(Default)]

@@ -7,7 +7,7 @@ use flate2::read::MultiGzDecoder;
 use memchr::memmem;
 use serde::de::IgnoredAny;
 
-use super::Text;
+use super::chunk::Text;
 
 const HEAD: u64 = 64 << 10;
 const GZIP: &[u8] = b"\x1f\x8b";

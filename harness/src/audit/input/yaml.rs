@@ -2,7 +2,10 @@
 
 use std::{io, path::Path};
 
-use super::{Chunk, LONGEST_RECORD, Splitter, Text, lines::Lines};
+use super::{
+    chunk::{Chunk, LONGEST_RECORD, Splitter, Text},
+    lines::Lines,
+};
 use crate::{audit::skipped::Flaw, scenario};
 
 /// The keys that may follow the items of a list. Any other line stays with its item, and shows as damage.

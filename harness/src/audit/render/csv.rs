@@ -2,9 +2,10 @@
 
 use serde_json::{Map, Value};
 
-use super::{Subject, compared, record};
+use super::records::{compared, record};
 use crate::{
     audit::{
+        Audited,
         compare::Change,
         table::{Counts, Row},
     },
@@ -12,19 +13,19 @@ use crate::{
     report::for_log,
 };
 
-pub fn render(subject: &Subject, most: usize) -> String {
+pub fn render(audited: &Audited, most: usize) -> String {
     let line = |cells: Vec<String>| cells.join(",") + "\n";
-    let header = line(flatten(blank(subject)).map(|(name, _)| name).collect());
-    let rows = subject.records(most).map(|record| line(flatten(record).map(|(_, value)| cell(&value)).collect()));
+    let header = line(flatten(blank(audited)).map(|(name, _)| name).collect());
+    let rows = audited.records(most).map(|record| line(flatten(record).map(|(_, value)| cell(&value)).collect()));
     [header].into_iter().chain(rows).collect()
 }
 
 /// A record with every column, since a table with no rows still has a header.
-fn blank(subject: &Subject) -> Map<String, Value> {
+fn blank(audited: &Audited) -> Map<String, Value> {
     let counts = Counts::default();
-    match subject {
-        Subject::One(summary) => record(summary, &Row { cells: vec![Name::default(); summary.table.by.len()], counts }),
-        Subject::Two(both) => {
+    match audited {
+        Audited::One(summary) => record(summary, &Row { cells: vec![Name::default(); summary.table.by.len()], counts }),
+        Audited::Two(both) => {
             let cells = &vec![Name::default(); both[0].table.by.len()];
             compared(both, &Change { cells, before: counts, after: counts, rate: None })
         }

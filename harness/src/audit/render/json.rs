@@ -2,20 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::Subject;
 use crate::{
-    audit::{Summary, compare, findings::Finding, summary::Origin},
+    audit::{Audited, Summary, compare, findings::Finding, summary::Origin},
     report::Results,
 };
 
 /// The version of this result's format.
 const FORMAT: u32 = 1;
 
-pub fn render(subject: &Subject, most: usize, verdicts: Option<&Results>) -> String {
+pub fn render(audited: &Audited, most: usize, verdicts: Option<&Results>) -> String {
     let mut document = json!({"format": FORMAT});
-    match subject {
-        Subject::One(summary) => describe(summary, &mut document),
-        Subject::Two(both) => {
+    match audited {
+        Audited::One(summary) => describe(summary, &mut document),
+        Audited::Two(both) => {
             describe(&both[0], &mut document["before"]);
             describe(&both[1], &mut document["after"]);
             let fates = compare::fates(&both[0], &both[1]).into_iter().map(|(fate, finding)| {
@@ -29,10 +28,10 @@ pub fn render(subject: &Subject, most: usize, verdicts: Option<&Results>) -> Str
     if let Some(results) = verdicts {
         document["verdict"] = json!(results.verdict());
     }
-    if let Some(Results::Verify(verifications)) = verdicts {
+    if let Some(verifications) = verdicts.map(|all| &all.verifications).filter(|all| !all.is_empty()) {
         document["outcome"] = json!(verifications.first().map(|verification| verification.outcome));
     }
-    document["rows"] = subject.records(most).map(Value::from).collect();
+    document["rows"] = audited.records(most).map(Value::from).collect();
     // The same value, spelt so that GitHub's runner sees no `##[command]`.
     format!("{document:#}\n").replace("##[", "#\\u0023[")
 }

@@ -1,12 +1,9 @@
 //! Tables and findings for a terminal. No line begins with text from a log, which a CI runner could take for a command.
 
-use super::{
-    Subject,
-    figures::{self, counted},
-};
 use crate::{
     audit::{
-        Key, Summary, compare,
+        Audited, Key, Summary, compare,
+        figures::{self, counted},
         findings::Finding,
         summary::Origin,
         table::{Counts, Rows},
@@ -19,9 +16,9 @@ use crate::{
 pub const OVERVIEW_ROWS: usize = 10;
 const OVERVIEW_FINDINGS: usize = 30;
 
-pub fn render(subject: &Subject, most: usize) -> String {
-    let sections = match subject {
-        Subject::One(summary) => vec![
+pub fn render(audited: &Audited, most: usize) -> String {
+    let sections = match audited {
+        Audited::One(summary) => vec![
             Some(headline(summary)),
             summary.clients.as_ref().map(|clients| format!("Busiest clients\n{}", table(summary, clients, most))),
             Some(
@@ -30,7 +27,7 @@ pub fn render(subject: &Subject, most: usize) -> String {
             ),
             summary.findings.as_ref().map(|found| findings(found.iter().map(|finding| ("", finding)).collect())),
         ],
-        Subject::Two(both) => {
+        Audited::Two(both) => {
             let [before, after] = &**both;
             vec![
                 Some(format!("Before: {}After:  {}", headline(before), headline(after))),

@@ -1,11 +1,11 @@
 //! Budgets get the verdicts that the same checks would give in a scenario, and none passes on nothing.
 
 use super::*;
-use crate::scenario::Budget;
+use crate::scenario::{Budget, ScenarioError};
 
-fn load(checks: &str) -> Result<Budget, String> {
+fn load(checks: &str) -> Result<Budget, ScenarioError> {
     let (_folder, paths) = write(&[format!("apiVersion: kubefault/v1\nkind: Budget\nexpect:\n  it: {checks}\n")]);
-    Budget::load(&paths[0]).map_err(|error| error.to_string())
+    Budget::load(&paths[0])
 }
 
 /// `VERDICT: MESSAGE`.
@@ -79,7 +79,7 @@ fn a_mistake_has_its_line_and_the_nearest_name() {
         ("{requests: {client: a}}", "this check could not fail"),
         ("{lists: {maxFailed: 0}}", ":4: expect.it.lists: an audit log cannot answer `lists`"),
     ] {
-        let error = load(check).unwrap_err();
+        let error = load(check).unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
     }
 }

@@ -47,7 +47,7 @@ fn a_log_that_spills_to_disk_gives_the_same_result() {
         write(&[0, 1, 2].map(|file| lines(&events[file..].iter().step_by(3).cloned().collect::<Vec<_>>())));
     for room in [0, load::ROOM] {
         let log = load::load(&input::find(&paths).unwrap(), None, room).unwrap();
-        let result = json_of(&Subject::One(Box::new(by(&[Key::User]).answer(&log).unwrap())));
+        let result = json_of(&Audited::One(Box::new(by(&[Key::User]).answer(&log).unwrap())));
         assert_eq!(pick(&result["rows"], &["count", "noop", "noopUnknown"]), json!([[5600, 2800, 7]]));
     }
 }
@@ -117,10 +117,10 @@ fn filters_select_as_in_scenarios_and_an_empty_table_says_why() {
 #[test]
 fn a_clients_text_stays_text() {
     let (_folder, paths) = write(&[lines(&[event(0.0, "=1+1,\"x\"\n::error::\x1b[2J", "get", "pods/a")])]);
-    let subject = Subject::One(Box::new(audit(&paths, &by(&[Key::User])).unwrap()));
+    let audited = Audited::One(Box::new(audit(&paths, &by(&[Key::User])).unwrap()));
     assert_eq!(
-        subject.render(Form::Csv, None, None),
+        audited.render(Form::Csv, None, None),
         "user,count,rate,noop,noopUnknown,open\n\"'=1+1,\"\"x\"\"\\n::error::\\x1b[2J\",1,,0,0,0\n"
     );
-    assert!(subject.render(Form::Table, None, None).ends_with("0  =1+1,\"x\"\\n::error::\\x1b[2J\n"));
+    assert!(audited.render(Form::Table, None, None).ends_with("0  =1+1,\"x\"\\n::error::\\x1b[2J\n"));
 }

@@ -94,8 +94,8 @@ fn a_comparison_goes_by_rate_and_says_what_became_of_each_finding() {
     let writes = |gap, count| lines(&every(gap, count, |_, at| event(at, "op", "update", "configmaps/lock")));
     let (_folder, paths) = write(&[writes(1.0, 101), writes(10.0, 101)]);
     let [before, after] = [0, 1].map(|side| audit(&paths[side..=side], &survey()).unwrap());
-    let subject = Subject::compare(before, after).unwrap();
-    assert_eq!(pick(&json_of(&subject)["findings"], &["kind", "fate"]), json!([["hot-loop", "gone"]]));
-    let table = subject.render(Form::Overview, None, None);
+    let audited = Audited::compare(before, after).unwrap();
+    assert_eq!(pick(&json_of(&audited)["findings"], &["kind", "fate"]), json!([["hot-loop", "gone"]]));
+    let table = audited.render(Form::Overview, None, None);
     assert!(table.contains("101    101      1.01    0.101    -90%"), "{table}");
 }

@@ -15,7 +15,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{AuditError, Form, Key, Query, Subject, audit};
+use super::{AuditError, Audited, Form, Key, Query, audit};
 
 /// 2026-01-01T00:00:00Z.
 const START: i64 = 1_767_225_600;
@@ -79,13 +79,13 @@ fn write(files: &[impl AsRef<[u8]>]) -> (tempfile::TempDir, Vec<PathBuf>) {
     (folder, paths)
 }
 
-fn json_of(subject: &Subject) -> Value {
-    subject.render(Form::Json, None, subject.verdicts().as_ref()).parse().unwrap()
+fn json_of(audited: &Audited) -> Value {
+    audited.render(Form::Json, None, audited.verdicts().as_ref()).parse().unwrap()
 }
 
 fn try_ask(files: &[impl AsRef<[u8]>], query: &Query) -> Result<Value, AuditError> {
     let (_folder, paths) = write(files);
-    Ok(json_of(&Subject::One(Box::new(audit(&paths, query)?))))
+    Ok(json_of(&Audited::One(Box::new(audit(&paths, query)?))))
 }
 
 /// The JSON result for these files.

@@ -238,7 +238,7 @@ fn a_folder_gives_its_logs_and_nothing_else() {
     let others = [&b"kind: Pod\n"[..], b"PK\x03\x04", b"I0101 httplog.go:1] {\"auditID\": 1\n"].map(<[u8]>::to_vec);
     let (folder, _) = write(&others);
     let read =
-        || audit(&[folder.path().into()], &everything()).map(|summary| json_of(&Subject::One(Box::new(summary))));
+        || audit(&[folder.path().into()], &everything()).map(|summary| json_of(&Audited::One(Box::new(summary))));
     assert!(matches!(read(), Err(AuditError::NoLogs(_))));
     fs::create_dir(folder.path().join("audit_logs")).unwrap();
     fs::write(folder.path().join("audit_logs/rotated"), gzip(log(0.0))).unwrap();

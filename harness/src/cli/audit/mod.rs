@@ -3,40 +3,41 @@
 mod args;
 
 use std::{
-    fs,
     io::{self, IsTerminal},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 pub use args::Args;
 
 use super::{Exit, Failure, colours, note, print};
 use crate::{
-    audit::{AuditError, Form, Query, Subject, audit},
-    report::{self, ReportError, Results, for_log},
+    audit::{AuditError, Audited, Form, Query, audit},
+    report::{self, Reports, Results, for_log},
+    schedule::OwnedFolder,
 };
 
 /// Runs the subcommand.
 pub fn main(args: &Args) -> Result<Exit, Failure> {
+    let existing = OwnedFolder::take_existing(args.out.as_deref())?;
     let query = args.query()?;
-    if let Some(out) = &args.out {
-        fs::create_dir_all(out)
-            .map_err(|source| Failure::bad_input(ReportError::Write { path: out.into(), source }))?;
-    }
-    let subject = read(args, &query)?;
-    subject.warnings().iter().for_each(|warning| note(&format!("warning: {}", for_log(warning))));
+    let out = match (existing, &args.out) {
+        (None, Some(path)) => Some(OwnedFolder::take(path).map_err(Failure::bad_input)?),
+        (existing, _) => existing,
+    };
+    let audited = read(args, &query)?;
+    audited.warnings().iter().for_each(|warning| note(&format!("warning: {}", for_log(warning))));
 
-    let verdicts = subject.verdicts();
+    let verdicts = audited.verdicts();
     if !args.wants_only_verdicts() {
-        print(&subject.render(args.form(), args.top, verdicts.as_ref()))?;
+        print(&audited.render(args.form(), args.top, verdicts.as_ref()))?;
     }
     match (&verdicts, args.form()) {
         (Some(verdicts), Form::Overview | Form::Table) => print(&verdicts.terminal(colours(&io::stdout())))?,
         (Some(verdicts), Form::Csv) => note(verdicts.terminal(colours(&io::stderr())).trim_end()),
         _ => {}
     }
-    if let Some(out) = &args.out {
-        write(out, &subject, verdicts.as_ref()).map_err(Failure::could_not_run)?;
+    if let Some(out) = out {
+        out.write(reports(&audited, verdicts.as_ref()))?;
     }
     Ok(verdicts.map_or(Exit::Pass, |verdicts| {
         verdicts.publish_to_github(&command());
@@ -44,28 +45,27 @@ pub fn main(args: &Args) -> Result<Exit, Failure> {
     }))
 }
 
-fn read(args: &Args, query: &Query) -> Result<Subject, Failure> {
+fn read(args: &Args, query: &Query) -> Result<Audited, Failure> {
     let stdin = [PathBuf::from("-")];
     if !args.before.is_empty() {
         if args.before.contains(&stdin[0]) && args.after.contains(&stdin[0]) {
             return Err(Failure::bad_input("only one of --before and --after can be the standard input"));
         }
-        return Ok(Subject::compare(audit(&args.before, query)?, audit(&args.after, query)?)?);
+        return Ok(Audited::compare(audit(&args.before, query)?, audit(&args.after, query)?)?);
     }
     if args.files.is_empty() && io::stdin().is_terminal() {
         return Err(Failure::bad_input("give an audit log or a folder of them, or pipe one in"));
     }
-    Ok(Subject::One(Box::new(audit(if args.files.is_empty() { &stdin } else { &args.files }, query)?)))
+    Ok(Audited::One(Box::new(audit(if args.files.is_empty() { &stdin } else { &args.files }, query)?)))
 }
 
-fn write(out: &Path, subject: &Subject, verdicts: Option<&Results>) -> Result<(), ReportError> {
-    let save = |name: &str, text: String| {
-        let path = out.join(name);
-        fs::write(&path, text).map_err(|source| ReportError::Write { path, source })
-    };
-    save("result.json", subject.render(Form::Json, None, verdicts))?;
-    save("report.html", report::html(&subject.histories(), &command()))?;
-    verdicts.map_or(Ok(()), |_| save("junit.xml", report::junit(&subject.histories())))
+fn reports(audited: &Audited, verdicts: Option<&Results>) -> Reports {
+    Reports {
+        json: audited.render(Form::Json, None, verdicts),
+        markdown: None,
+        junit: verdicts.map(|_| report::junit(&audited.histories())),
+        html: report::html(&audited.histories(), &command()),
+    }
 }
 
 /// This command line, for reports.

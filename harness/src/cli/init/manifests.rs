@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::from_scenario;
+use super::place::from_scenario;
 use crate::scenario::{Object, parse_objects};
 
 const DEEPEST: usize = 4;

@@ -1,20 +1,19 @@
 //! `kubefault init`.
 
 mod manifests;
+mod place;
 mod project;
 
 use std::{fs, path::Path};
 
 use serde_json::{Value, json};
 
-use self::{manifests::Manifests, project::Project};
+use self::{manifests::Manifests, place::FOLDER, project::Project};
 use super::{Exit, Failure, print};
 use crate::{
     scenario::{flow, literal},
     schedule::file_name,
 };
-
-const FOLDER: &str = "scenarios";
 
 /// Write a first scenario for the operator in this folder
 #[derive(Debug, clap::Args)]
@@ -63,11 +62,6 @@ pub async fn main(args: Args) -> Result<Exit, Failure> {
         project.advice
     ))?;
     Ok(Exit::Pass)
-}
-
-/// A path as the scenario, one folder down, must spell it.
-fn from_scenario(relative: &Path) -> String {
-    Path::new("..").join(relative).to_string_lossy().into()
 }
 
 fn scenario(name: &str, project: &Project, manifests: &Manifests) -> String {

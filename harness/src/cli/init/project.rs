@@ -9,7 +9,7 @@ use std::{
 
 use serde::Deserialize;
 
-use super::from_scenario;
+use super::place::from_scenario;
 use crate::process::{Command, output};
 
 const CARGO_ADVICE: &str = r#"

@@ -33,12 +33,16 @@ const SCRIPT: &str = concat!(
     include_str!("assets/page.js"),
 );
 
+/// How every page's title ends.
+pub const TITLE_END: &str = " · kubefault</title>";
+
 /// What the timelines of one page share, so that it stays under 5 MB.
 const TIMELINE_BYTES: usize = 4_400_000;
 
 /// The page for runs whose histories are in their folders. One is in memory at a time.
 pub fn of_saved(results: &Results, command: &str) -> String {
     let page = Page::new(results, command, TIMELINE_BYTES, |run, room| match load(&run.artifacts.join(HISTORY_FILE)) {
+        _ if run.artifacts.as_os_str().is_empty() => Timeline::without_history(run, "There is no history to draw."),
         Ok(history) => Timeline::fitting(run, &history, room),
         // The verdict is still worth showing.
         Err(error) => Timeline::without_history(run, &error.to_string()),
@@ -82,7 +86,7 @@ fn document(page: &Page, results: &Results) -> String {
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{hash}'">
 <link rel="icon" href="data:,">
-<title>{title} · kubefault</title>
+<title>{title}{TITLE_END}
 <style>{STYLE}</style>
 </head>
 <body>

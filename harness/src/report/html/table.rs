@@ -7,12 +7,12 @@ use serde::Serialize;
 
 use super::{
     chart::{Detail, Millis, millis, shown},
-    traffic::{has_failed, sender},
+    traffic::{explanation, has_failed, sender},
 };
 use crate::history::{Effect, History, Outcome, Request, Verb};
 
-/// Time, how many requests it stands for, its kind, its object, microseconds and bytes.
-type Row = (Millis, usize, usize, usize, Option<u64>, u64);
+/// Time, how many requests it stands for, its kind, its object, microseconds, bytes, and its explanation.
+type Row = (Millis, usize, usize, usize, Option<u64>, u64, usize);
 
 /// Every request or, of too many, an even sample of each kind, so that rare ones all stay and totals are true.
 #[derive(Default, Serialize)]
@@ -20,6 +20,8 @@ pub struct Requests {
     total: usize,
     kinds: Vec<Kind>,
     objects: Vec<String>,
+    /// Each is here once, however many rows have it.
+    explanations: Vec<String>,
     rows: Vec<Row>,
 }
 
@@ -40,7 +42,9 @@ impl Requests {
         // A kind costs about as much as four rows.
         kinds.truncate(detail.0.div_ceil(4));
 
-        let (mut rows, mut objects) = (Vec::new(), IndexSet::new());
+        let mut rows = Vec::new();
+        let mut objects = IndexSet::new();
+        let mut explanations = IndexSet::from([String::new()]);
         // The rarest first, so that each passes on the room that it does not need.
         for (kind, requests) in kinds.iter().enumerate().rev() {
             let room = (detail.0.saturating_sub(rows.len()) / (kind + 1)).max(1);
@@ -48,12 +52,20 @@ impl Requests {
                 let (request, reply) = (alike[0], alike[0].reply.as_ref());
                 let object = objects.insert_full(shown(&object(request))).0;
                 let took = reply.map(|reply| reply.at.0.saturating_sub(request.at.0));
-                rows.push((millis(request.at), alike.len(), kind, object, took, reply.map_or(0, |reply| reply.bytes)));
+                let bytes = reply.map_or(0, |reply| reply.bytes);
+                let why = explanations.insert_full(shown(&explanation(request))).0;
+                rows.push((millis(request.at), alike.len(), kind, object, took, bytes, why));
             }
         }
         rows.sort_by_key(|row| row.0);
         let kinds = kinds.iter().map(|requests| kind(requests[0], history)).collect();
-        Self { total: history.requests.len(), kinds, objects: objects.into_iter().collect(), rows }
+        Self {
+            total: history.requests.len(),
+            kinds,
+            objects: objects.into_iter().collect(),
+            explanations: explanations.into_iter().collect(),
+            rows,
+        }
     }
 }
 

@@ -7,9 +7,12 @@ use indexmap::IndexMap;
 use super::chart::{Chart, Detail, Group, Lane, Series, Span, Tone, millis};
 use crate::{
     check::{Fate, List, assemble},
-    history::{Effect, History, Name, Outcome, Replica, Request, Verb, is_component, seconds},
+    history::{Effect, History, Interval, Name, Outcome, Replica, Request, Time, Verb, is_component, seconds},
     scenario::{Filter, Patterns, bytes},
 };
+
+/// The spans of one lane of details. More would cover each other.
+const MOST_EXPLAINED: usize = 8;
 
 /// What a request is counted as, from the bottom of a bar to its top.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,6 +53,15 @@ pub fn has_failed(request: &Request) -> bool {
     })
 }
 
+/// What the server said of a request that it refused, or the fields that a write changed. Empty if neither is known.
+pub fn explanation(request: &Request) -> String {
+    match request.detail() {
+        Some(detail) if !detail.message.is_empty() => detail.message.to_string(),
+        Some(detail) if !detail.changed.is_empty() => format!("changed {}", detail.changed.join(", ")),
+        _ => String::new(),
+    }
+}
+
 /// The name of a request's sender. The users of an audit log are no processes, so they have no replicas.
 pub fn sender(history: &History, client: &Name, index: u16) -> String {
     if history.processes.is_empty() && index == 0 {
@@ -79,8 +91,43 @@ pub fn rates(history: &History, detail: Detail) -> Vec<Lane> {
         });
         Lane::new(Group::Requests, title, Chart::Bars { step, series: series.collect() })
     };
-    let own = clients.iter().map(|((name, index), all)| lane(&sender(history, name, *index), &mut all.iter()));
+    let own = clients.iter().flat_map(|((name, index), all)| {
+        let title = sender(history, name, *index);
+        [lane(&title, &mut all.iter())].into_iter().chain(explained(&title, all, detail))
+    });
     own.chain((!others.is_empty()).then(|| lane("other clients", &mut others.values().flatten()))).collect()
+}
+
+/// A lane with a span for each thing that a client was told or changed, from the first time to the last.
+fn explained(client: &str, requests: &[&Request], detail: Detail) -> Option<Lane> {
+    let mut alike: IndexMap<_, (&Request, Time, usize)> = IndexMap::new();
+    for request in requests {
+        let Some(why) = request.detail().filter(|why| !why.message.is_empty() || !why.changed.is_empty()) else {
+            continue;
+        };
+        // A 404 is an answer, which only the table explains.
+        if request.code() == Some(404) {
+            continue;
+        }
+        let key = (request.verb, &request.resource, request.code(), &why.message, &why.changed);
+        // Messages that each name their object could be as many as the requests.
+        if alike.len() < Detail::MOST.0 || alike.contains_key(&key) {
+            let (_, last, count) = alike.entry(key).or_insert((request, request.at, 0));
+            *last = request.at;
+            *count += 1;
+        }
+    }
+    alike.sort_by_cached_key(|_, (_, _, count)| Reverse(*count));
+    let mut commonest: Vec<_> = alike.into_values().take(MOST_EXPLAINED).collect();
+    commonest.sort_by_key(|(first, _, _)| first.at);
+    let span = |(first, last, count): (&Request, Time, usize)| {
+        let tone = if has_failed(first) { Tone::Fail } else { Tone::Second };
+        let note =
+            format!("{count} × {} {}, {}", first.verb.as_str(), first.resource, first.code().unwrap_or_default());
+        Span::new(Interval { from: first.at, to: last }, tone, &explanation(first)).noting(&note)
+    };
+    let spans: Vec<Span> = commonest.into_iter().map(span).collect();
+    (!spans.is_empty()).then(|| Lane::new(Group::Requests, &format!("{client}: details"), Chart::spans(spans, detail)))
 }
 
 /// A lane for each client that listed.

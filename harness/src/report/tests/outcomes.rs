@@ -24,7 +24,7 @@ fn verify(fails: &[&str], before: Runs<'_>, after: Runs<'_>) -> Results {
 }
 
 fn outcome(results: &Results) -> Outcome {
-    let Results::Verify(all) = results else { panic!("{results:?}") };
+    let all = &results.verifications;
     all[0].outcome
 }
 

@@ -121,3 +121,25 @@ fn many_runs_share_the_five_megabytes() {
     assert!(page.len() < 5_000_000, "{}", page.len());
     assert_eq!(items(&data_of(&page)["scenarios"][0]["sides"][0]["runs"]).count(), 40);
 }
+
+#[test]
+fn refusals_and_changed_fields_are_in_the_table_once_and_on_the_timeline() {
+    let reply = |code, detail: Detail| Reply { code, detail: Some(detail.into()), ..Reply::default() };
+    let write = |turn: u32| {
+        let detail =
+            Detail { changed: vec!["data.a".into(), "data.b".into()], version: Some(turn.into()), ..Detail::default() };
+        request(turn.into(), "a", reply(200, detail))
+    };
+    let refused = request(9.0, "a", reply(422, Detail { message: "</script> is invalid".into(), ..Detail::default() }));
+    let requests = (1..=3).map(write).chain([refused]).map(Event::Request);
+    let timeline = timeline(&html(&[&finished(Header::default(), requests)], ""));
+
+    let table = &timeline["requests"];
+    let explained = items(&table["rows"]).map(|row| &table["explanations"][row[6].as_u64().unwrap() as usize]);
+    let changed = "changed data.a, data.b";
+    assert_eq!(explained.collect::<Vec<_>>(), [changed, changed, changed, "</script> is invalid"]);
+    assert_eq!(items(&table["explanations"]).count(), 3);
+    let lane = items(&timeline["lanes"]).find(|lane| lane["title"] == "op: details").unwrap();
+    let labels: Vec<_> = items(&lane["chart"]["spans"]).map(|span| &span["label"]).collect();
+    assert_eq!(labels, [changed, "</script> is invalid"]);
+}

@@ -29,7 +29,7 @@ function drawHeading() {
   const link = /^https?:\/\//.test(reference)
     ? html('a', { href: reference, rel: 'noreferrer' }, reference)
     : reference;
-  const facts = [file, runs[0]?.provider, `${started} UTC`, link].filter(Boolean);
+  const facts = [file, runs[0]?.provider, runs[0]?.started && `${started} UTC`, link].filter(Boolean);
   const isIncomplete = sides.some((side) => side.runs.some((run) => !run.complete));
   const notices = [
     isIncomplete && 'Incomplete: a run was cut short. This shows what it had recorded by then.',

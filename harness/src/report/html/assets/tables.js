@@ -25,12 +25,14 @@ function sidesInView() {
 }
 
 function matchingRequests({ run, title, sees }) {
-  const { rows, kinds, objects } = run.timeline.requests;
+  const { rows, kinds, objects, explanations } = run.timeline.requests;
   const matches = filter();
   const words = kinds.map((kind) => `${title} ${kind.slice(0, 4).join(' ')} ${kind[4] ? 'failed' : ''}`);
-  const kept = rows.filter(([at, , kind, object]) => sees(at) && matches(words[kind], objects[object]));
-  return kept.map(([at, count, kind, object, micros, bytes]) => {
-    return { run, title, at, count, kind: kinds[kind], object: objects[object], micros, bytes };
+  const kept = rows.filter(([at, , kind, object, , , why]) => {
+    return sees(at) && matches(words[kind], objects[object], explanations[why]);
+  });
+  return kept.map(([at, count, kind, object, micros, bytes, why]) => {
+    return { run, title, at, count, kind: kinds[kind], object: objects[object], micros, bytes, why: explanations[why] };
   });
 }
 
@@ -73,16 +75,20 @@ const TABLES = {
 
   Requests(sides) {
     const items = sides.flatMap(matchingRequests);
+    const explained = items.some(({ why }) => why);
+    const titles = ['#Time', 'Client', 'Verb', 'Resource', 'Result', '#Took', '#Size', 'Object'];
+    const detailColumn = (cell) => (explained ? [cell] : []);
     return {
-      columns: [...sideColumn('Side'), '#Time', 'Client', 'Verb', 'Resource', 'Result', '#Took', '#Size', 'Object'],
+      columns: [...sideColumn('Side'), ...titles, ...detailColumn('Detail')],
       items,
-      cells: ({ run, title, at, count, kind, object, micros, bytes }) => [
+      cells: ({ run, title, at, count, kind, object, micros, bytes, why }) => [
         ...sideColumn(title),
         moment(run, at),
         ...kindCells(kind),
         micros === null ? '' : duration(micros / 1000),
         bytes ? size(bytes) : '',
         count > 1 ? `${object} (1 of ${count} alike)` : object,
+        ...detailColumn(why),
       ],
       note: requestsNote(items),
     };

@@ -10,13 +10,13 @@ use crate::{
 
 /// The summaries that one command gives.
 #[derive(Debug)]
-pub enum Subject {
+pub enum Audited {
     One(Box<Summary>),
     /// Before and after a change.
     Two(Box<[Summary; 2]>),
 }
 
-impl Subject {
+impl Audited {
     /// Refuses two that have no columns in common.
     pub fn compare(before: Summary, after: Summary) -> Result<Self, AuditError> {
         let kind = |summary: &Summary| std::mem::discriminant(&summary.origin);

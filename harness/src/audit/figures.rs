@@ -23,3 +23,9 @@ pub fn length(duration: Duration) -> String {
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+/// `count` a second, to six digits. An instant, such as a log of one request covers, has no rate.
+pub fn per_second(count: u64, length: Duration) -> Option<f64> {
+    (length >= Duration::from_millis(100))
+        .then(|| format!("{:.5e}", count as f64 / length.as_secs_f64()).parse().ok())?
+}

@@ -22,6 +22,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          # ci/api needs the commit of the last release.
+          fetch-depth: 0
       - uses: ./.github/actions/setup
       - run: .ci/run
       - if: ${{ !cancelled() }}

@@ -1,8 +1,6 @@
 //! `kubefault completions`.
 
-use clap::CommandFactory;
-
-use super::{Cli, Exit, Failure, print};
+use super::{Exit, Failure, print};
 
 /// Print a shell's completion script
 #[derive(Debug, clap::Args)]
@@ -10,9 +8,10 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn main(args: &Args) -> Result<Exit, Failure> {
+/// `command` is the whole command line, with its subcommands.
+pub fn main(args: &Args, mut command: clap::Command) -> Result<Exit, Failure> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "kubefault", &mut script);
+    clap_complete::generate(args.shell, &mut command, "kubefault", &mut script);
     print(&String::from_utf8_lossy(&script))?;
     Ok(Exit::Pass)
 }

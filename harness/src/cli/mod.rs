@@ -22,7 +22,7 @@ mod verify;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use self::{
     exit::{Exit, Failure},
@@ -69,7 +69,7 @@ impl Command {
             Self::Init(args) => init::main(args).await,
             Self::Lint(args) => lint::main(args),
             Self::Schema(_) => schema::main(),
-            Self::Completions(args) => completions::main(&args),
+            Self::Completions(args) => completions::main(&args, Cli::command()),
             Self::Audit(args) => audit::main(&args),
             Self::Tools(args) => tools::main(args).await,
             Self::Clean(args) => clean::main(args).await,

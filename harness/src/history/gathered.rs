@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{
     CheckResult, Client, EndReason, Event, FaultRecord, Header, Interval, Inventory, KindSchema, ListenerEvent,
     LockRecord, LogLine, Name, Names, Observation, ProcessEvent, Replica, Request, Role, Sample, ServedResource,
-    Software, StepRecord, Time, WindowMark,
+    Software, StepRecord, Time,
 };
 
 /// The events of a run, gathered by kind. Each list is in the order of recording.
@@ -53,8 +53,6 @@ pub struct History {
     pub faults: Vec<FaultRecord>,
     /// Times when the machine did not run the harness.
     pub stalls: Vec<Interval>,
-    /// The windows that have been judged.
-    pub windows: Vec<WindowMark>,
     /// The checks that the scenario passed over, each with its line.
     pub skipped: Vec<(String, Option<u32>)>,
     /// Verdicts, and the reasons why a run could not go on.
@@ -156,7 +154,8 @@ impl History {
                 }
             }
             Event::Stall(interval) => self.stalls.push(interval),
-            Event::Window(mark) => self.windows.push(*mark),
+            // It is for whoever replays the events.
+            Event::Window(_) => {}
             Event::Skipped { check, line } => self.skipped.push((check, line)),
             Event::Check(result) => self.checks.push(result),
             Event::End { .. } if self.header.format == 1 => self.end = Some(EndReason::of_format_1(&self.checks)),

@@ -29,7 +29,7 @@ pub use missing::Missing;
 pub use plan::{BatchPlan, Launcher, Leftover, Part, PlanFile, PlannedRun, Whole, lane, lanes};
 pub use results::Results;
 pub use run::RunResult;
-pub use saved::{Saved, read_saved};
+pub use saved::{Saved, Verdicts, read_saved};
 pub use terminal::Terminal;
 pub use text::for_log;
 pub use verification::{Outcome, Verification};

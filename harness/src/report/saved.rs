@@ -14,7 +14,10 @@ use super::{
     missing::Missing,
     plan::{BatchPlan, Leftover, PlanError, PlanFile, absent_shards},
 };
-use crate::history::{HISTORY_FILE, Header, Side, StoreError, load};
+use crate::{
+    check::Retrial,
+    history::{HISTORY_FILE, Header, Side, StoreError, load, read_events},
+};
 
 /// Why saved runs cannot be reported.
 #[derive(Debug, thiserror::Error)]
@@ -35,19 +38,32 @@ pub struct Saved {
     pub results: Results,
     /// The folders of runs that are older than the latest command in their `--out`, and no part of it.
     pub left_out: Vec<PathBuf>,
+    /// How many verdicts were to be judged again, and had to be taken as recorded.
+    pub not_judged: usize,
+}
+
+/// Where the verdicts of saved runs come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdicts {
+    AsRecorded,
+    JudgedAgain,
 }
 
 /// Every run in or below `paths`, by scenario and then by time. A copy of a run counts once.
-pub fn read_saved(paths: &[PathBuf]) -> Result<Saved, SavedError> {
+pub fn read_saved(paths: &[PathBuf], verdicts: Verdicts) -> Result<Saved, SavedError> {
     let mut found = Found::default();
     for path in paths {
         found.search(path)?;
     }
     let mut seen = HashSet::new();
     let mut runs = Vec::new();
+    let mut not_judged = 0;
     for folder in &found.runs {
-        let (run, is_readable) = match read_run(folder) {
-            Ok(run) => (run, true),
+        let (run, is_readable) = match read_run(folder, verdicts) {
+            Ok((run, kept)) => {
+                not_judged += kept;
+                (run, true)
+            }
             Err(newer @ StoreError::Newer { .. }) => return Err(newer.into()),
             Err(error) => (RunResult::unreadable(Header::read(&folder.join(HISTORY_FILE)), folder, &error), false),
         };
@@ -57,12 +73,21 @@ pub fn read_saved(paths: &[PathBuf]) -> Result<Saved, SavedError> {
     }
     runs.sort_by_cached_key(|run| (run.name.clone(), run.side == Some(Side::After), run.header.started));
     let missing = found.missing.into_iter().chain(absent_shards(&found.plans));
-    Ok(Saved { results: Results::gather(runs).lacking(missing), left_out: found.left_out })
+    Ok(Saved { results: Results::gather(runs).lacking(missing), left_out: found.left_out, not_judged })
 }
 
-/// The result of the run that is saved in `folder`.
-fn read_run(folder: &Path) -> Result<RunResult, StoreError> {
-    Ok(RunResult::from_history(&load(&folder.join(HISTORY_FILE))?, folder))
+/// The result of the run that is saved in `folder`, and how many of its verdicts could not be judged again.
+fn read_run(folder: &Path, verdicts: Verdicts) -> Result<(RunResult, usize), StoreError> {
+    let file = folder.join(HISTORY_FILE);
+    let (history, kept) = match verdicts {
+        Verdicts::AsRecorded => (load(&file)?, 0),
+        Verdicts::JudgedAgain => {
+            let mut retrial = Retrial::default();
+            read_events(&file, |event| retrial.push(event))?;
+            retrial.finish()
+        }
+    };
+    Ok((RunResult::from_history(&history, folder), kept))
 }
 
 #[derive(Default)]

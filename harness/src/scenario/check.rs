@@ -291,6 +291,12 @@ impl Check {
     pub fn validate(&self) -> Result<(), Mistake> {
         let filter = self.filter().unwrap_or_default();
         filter.validate().map_err(|mistake| mistake.under(self.key()))?;
+        match self {
+            Self::Object(object) | Self::Absent(object) => text_labels(object),
+            Self::Count(CountCheck { object, .. }) => text_labels(object).map_err(|mistake| mistake.under("object")),
+            _ => Ok(()),
+        }
+        .map_err(|mistake| mistake.under(self.key()))?;
         let allows = |verb| {
             let request = crate::history::Request { verb, ..Default::default() };
             Filter { verb: filter.verb.clone(), ..Filter::default() }.selects(&request)
@@ -325,6 +331,18 @@ impl Check {
         };
         Err(Mistake::new(message).under(self.key()))
     }
+}
+
+/// Refuses a label or an annotation that is not text, as an unquoted `True` is. No object has one.
+fn text_labels(object: &Object) -> Result<(), Mistake> {
+    for part in ["labels", "annotations"] {
+        let mut entries = object.value()["metadata"][part].as_object().into_iter().flatten();
+        if let Some((key, _)) = entries.find(|(_, value)| !value.is_string() && !value.is_null()) {
+            let mistake = Mistake::new(format!("{part} are text, so this could never match; put the value in quotes"));
+            return Err(mistake.under(key).under(part).under("metadata"));
+        }
+    }
+    Ok(())
 }
 
 fn is_floor(key: &str) -> bool {

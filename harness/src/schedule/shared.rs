@@ -177,7 +177,7 @@ mod tests {
         let plan = BatchPlan::new(vec![PlannedRun::new("s", Some(Side::After), None)], None);
         folder.begin(Path::new("tests"), &plan).unwrap();
 
-        let json = read_saved(&[out.into()]).unwrap().results.json();
+        let json = read_saved(&[out.into()], crate::report::Verdicts::AsRecorded).unwrap().results.json();
         assert!(json.contains("1 planned run never began") && json.contains(r#""scenarios": []"#), "{json}");
         assert!(PlanFile::Pending.all_in(out).is_empty());
     }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Options;
 use crate::{
     history::Side,
-    scenario::{Action, Loaded, Plan, Populate, RunName, RunValues, Scenario, ScenarioError, Vars},
+    scenario::{Action, Loaded, Plan, Populate, RunName, RunValues, Scenario, ScenarioError, ValueError, Vars},
 };
 
 /// `--set`, then the scenario's own side, then `--before` or `--after`.
@@ -86,7 +86,7 @@ fn as_text(value: &Value) -> Value {
 struct Placeholders;
 
 impl RunValues for Placeholders {
-    fn value(&self, name: RunName<'_>) -> Result<Value, String> {
+    fn value(&self, name: RunName<'_>) -> Result<Value, ValueError> {
         Ok(format!("<{name:?}>").into())
     }
 }

@@ -181,9 +181,10 @@ steps:
   - apply:
       - {apiVersion: v1, kind: Namespace, metadata: {name: shop}}
       - {apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {key: hunter2-in-body}}
-  - start: op
+  - {name: started, start: op}
   - wait: {log: {operator: op, matches: ready}}
-  - expect:
+  - since: started
+    expect:
       late: {log: {operator: op, matches: 0 LATE}}
 "#;
     let sandbox = Sandbox::new();

@@ -80,7 +80,7 @@ impl Command {
 /// The `main` of the binary. It is no part of the library's interface.
 #[doc(hidden)]
 pub fn command_line() -> ExitCode {
-    let Cli { command, verbose } = Cli::parse();
+    let Cli { command, verbose } = Cli::try_parse().unwrap_or_else(|error| flags::exit_unparsed(&error));
     logging::start(verbose);
     let outcome =
         crate::schedule::runtime().map_err(Failure::from).and_then(|runtime| runtime.block_on(command.execute()));

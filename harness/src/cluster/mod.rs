@@ -9,6 +9,7 @@ mod context;
 mod engine;
 mod error;
 mod existing;
+pub mod issuers;
 mod kind;
 mod local;
 mod nodes;
@@ -16,7 +17,9 @@ mod order;
 mod provider;
 mod ready;
 mod room;
+pub mod services;
 mod settings;
+pub mod simulated;
 mod supplier;
 
 pub use self::{

@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
+use super::services::Services;
 use crate::{
     history::Recorder,
     process::Scratch,
@@ -16,6 +17,10 @@ pub struct Order {
     pub version: VersionRequest,
     /// Whether an operator will run in Pods.
     pub runs_pods: bool,
+    /// The Pods that will run on this machine, for the cluster to reach.
+    pub services: Services,
+    /// Whether there will be any.
+    pub has_local_pods: bool,
     pub toolbox: Toolbox,
     pub recorder: Recorder,
     /// For keys and data.

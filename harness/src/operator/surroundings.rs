@@ -3,13 +3,20 @@
 use std::{path::PathBuf, sync::Arc};
 
 use super::programs::Programs;
-use crate::{cluster::Cluster, history::Recorder, process::Scratch, proxy::Proxy, tools::Toolbox};
+use crate::{
+    cluster::{Cluster, services::Services},
+    history::Recorder,
+    process::Scratch,
+    proxy::Proxy,
+    tools::Toolbox,
+};
 
 /// What the operators of one run share.
 #[derive(Clone)]
 pub struct Surroundings {
     pub proxy: Proxy,
     pub cluster: Arc<dyn Cluster>,
+    pub services: Services,
     pub recorder: Recorder,
     pub toolbox: Toolbox,
     pub programs: Programs,

@@ -71,6 +71,11 @@ impl OperatorSpec {
         matches!(self.runner, Runner::Pod)
     }
 
+    /// Whether it is a program on this machine that stands in for a Pod.
+    pub fn is_local_pod(&self) -> bool {
+        self.package.is_some() && !self.runs_in_pods()
+    }
+
     /// The form of its package, if it has one.
     pub fn contents(&self) -> Option<&Contents> {
         self.package.as_ref().map(|package| &package.contents)

@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 use super::{Stage, StepError, observer::Observer, stalls::StallMeter, state::Components, survey::Surveyor};
 use crate::{
     check::Windows,
-    cluster::{self, Order, Room},
+    cluster::{self, Order, Room, services::Services},
     history::{CheckResult, Client, Event, Recorder, Role},
     operator::{Programs, Surroundings},
     populate::Populator,
@@ -50,7 +50,10 @@ impl Stage {
         }
         let scratch = Arc::new(Scratch::create()?);
         let mut values = Values::new(scratch.path().join(ADMIN_KUBECONFIG));
+        let services = Services::default();
         let order = Order {
+            services: services.clone(),
+            has_local_pods: job.plan.operators.values().any(|spec| spec.is_local_pod()),
             spec: job.plan.decode_cluster(&values)?,
             version: job.version,
             runs_pods: job.plan.operators.values().any(|spec| spec.runs_in_pods()),
@@ -87,7 +90,7 @@ impl Stage {
             populator: Populator::new(job.provider, cores, recorder.clone(), on_load),
             stops_at_failure: job.stops_at_failure,
             reporter,
-            around: Surroundings { proxy, cluster, recorder, toolbox, programs, scratch, logs },
+            around: Surroundings { proxy, cluster, services, recorder, toolbox, programs, scratch, logs },
         };
         tokio::try_join!(stage.start_controllers(), async { Ok(api.survey().await?) })?;
         Ok(stage)

@@ -12,6 +12,7 @@ mod guests;
 mod judging;
 mod observer;
 mod operators;
+mod serving;
 mod stalls;
 mod state;
 mod steps;

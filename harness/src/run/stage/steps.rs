@@ -160,7 +160,7 @@ impl Stage {
     ) -> Result<Result<Option<Time>, EndReason>, StepError> {
         match &step.action {
             Action::Apply(sources) => {
-                let stored = self.api.apply_all(&self.objects(sources, step.template).await?).await?;
+                let stored = self.apply(&self.objects(sources, step.template).await?, &self.values.namespace).await?;
                 self.values.written.extend(step.name.clone().map(|name| (name, stored)));
             }
             Action::Patch { object, status } => {

@@ -105,6 +105,11 @@ impl Recorder {
         self.0.redactor.write().unwrap_or_else(PoisonError::into_inner).learn(secret);
     }
 
+    /// [`Self::redact`] for the start of a line, which may end in the middle of a secret.
+    pub fn redact_start(&self, text: &str) -> String {
+        self.0.redactor.read().unwrap_or_else(PoisonError::into_inner).clean_start(text)
+    }
+
     /// `text` without the concealed values, and without anything shaped like a token or a key.
     pub fn redact(&self, text: &str) -> String {
         self.0.redactor.read().unwrap_or_else(PoisonError::into_inner).clean(text).into_owned()

@@ -12,7 +12,7 @@ use std::{
 
 use super::error::OperatorError;
 use crate::{
-    history::{Event, Extent, LogLine, REDACTED, Recorder, Replica, Time},
+    history::{Event, Extent, LogLine, Recorder, Replica, Time},
     process::{Line, LineEnd, Sink, Splitter, lock},
 };
 
@@ -82,7 +82,7 @@ impl Log {
         *left = rest;
         let text = match line.end {
             LineEnd::Newline => self.recorder.redact(line.text),
-            LineEnd::Closed | LineEnd::Pending | LineEnd::Cut => redact_start(&self.recorder, line.text),
+            LineEnd::Closed | LineEnd::Pending | LineEnd::Cut => self.recorder.redact_start(line.text),
         };
         let extent = match line.end {
             LineEnd::Newline | LineEnd::Closed => Extent::Whole,
@@ -98,13 +98,6 @@ impl Log {
         let unredacted = (text != line.text).then(|| line.text.to_owned());
         self.recorder.record(Event::Log(LogLine { at, replica: self.replica.clone(), text, unredacted, extent }));
     }
-}
-
-/// Redacts the start of a line. Its last word is hidden too, since that may be half a secret, which is not recognised.
-fn redact_start(recorder: &Recorder, start: &str) -> String {
-    let text = recorder.redact(start);
-    let kept = text.trim_end_matches(|c: char| !c.is_whitespace());
-    if kept.len() == text.len() { text } else { format!("{kept}{REDACTED}") }
 }
 
 impl Sink for Stream {

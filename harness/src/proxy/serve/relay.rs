@@ -265,6 +265,8 @@ impl Relay {
             Some(List::Stream(_)) | None => {}
         }
         self.watch = None;
+        // A throttle that slowed nothing is given back before the client can send its next request.
+        self.pace = None;
         self.entry.end(Outcome::Complete);
     }
 

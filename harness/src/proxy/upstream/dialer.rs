@@ -73,6 +73,8 @@ pub struct Health {
     pub up: bool,
     /// Counts the news, so that a slow dial cannot overrule what was learnt after it began.
     edition: u64,
+    /// It was declared down, and no dial has failed since. One that succeeds has only met it on its way out.
+    is_leaving: bool,
 }
 
 /// Dials one apiserver.
@@ -91,7 +93,7 @@ impl Dialer {
             name: endpoint.host.clone().try_into().map_err(|_| ProxyError::Host(endpoint.host.clone()))?,
             anonymous: Identity::new(&endpoint, None)?,
             endpoint,
-            health: watch::Sender::new(Health { up: true, edition: 0 }),
+            health: watch::Sender::new(Health { up: true, edition: 0, is_leaving: false }),
             suspicion: Notify::new(),
         })
     }
@@ -113,7 +115,7 @@ impl Dialer {
 
     /// Takes someone's word for it.
     pub fn declare(&self, up: bool) {
-        self.health.send_modify(|health| *health = Health { up, edition: health.edition + 1 });
+        self.health.send_modify(|health| *health = Health { up, edition: health.edition + 1, is_leaving: !up });
     }
 
     /// Asks for a probe, since a connection ended.
@@ -154,9 +156,10 @@ impl Dialer {
             Err(error) => return Err(DialError::Local(error)),
         };
         self.health.send_if_modified(|health| {
-            let is_news = health.edition == edition && health.up != stream.is_some();
+            let up = stream.is_some();
+            let is_news = health.edition == edition && if health.is_leaving { !up } else { health.up != up };
             if is_news {
-                *health = Health { up: stream.is_some(), edition: edition + 1 };
+                *health = Health { up, edition: edition + 1, is_leaving: false };
             }
             is_news
         });

@@ -95,8 +95,12 @@ impl Cut {
     /// The whole window for `check`, given that the view of objects was `fresh` after the close.
     pub fn closed(&self, check: &Check, fresh: Time) -> Frame {
         // A change just before the close reaches the history just after it. A request is stamped as it arrives.
-        let lags = check.filter().is_none() && self.closes >= self.asked;
-        self.until(if lags { fresh } else { self.closes })
+        self.until(match check.filter() {
+            Some(_) => self.closes,
+            None if self.closes >= self.asked => fresh,
+            // The window may be shorter than the reading of objects with which it opens.
+            None => self.closes.max(self.opened.fresh),
+        })
     }
 
     fn until(&self, to: Time) -> Frame {

@@ -23,7 +23,6 @@ steps:
   - populate: {csvs: {count: $(csvs), namespaces: $(csvNamespaces), size: 40kB}}
   - apply: [manifests/hub-crd.yaml, manifests/hub.yaml]
   - inject: {match: {client: hub, resource: clusterserviceversions}, throttle: $(link)}
-    optional: true # The fixed operator reads too little to be slowed.
   - name: started
     start: hub
   - wait: {log: {operator: hub, matches: 'is Running|cannot list'}}

@@ -162,7 +162,8 @@ impl Relay {
                 }
             }
             if !self.held.is_empty() {
-                let Some(pace) = self.pace.as_mut().filter(|pace| !pace.is_due()) else { return Some(Ok(self.pass())) };
+                let must_wait = self.pace.as_mut().is_some_and(|pace| pace.holds_back(self.held.len()));
+                let Some(pace) = self.pace.as_mut().filter(|_| must_wait) else { return Some(Ok(self.pass())) };
                 if !pace.wait().await {
                     self.pace = None;
                 }
@@ -265,7 +266,7 @@ impl Relay {
             Some(List::Stream(_)) | None => {}
         }
         self.watch = None;
-        // A throttle that slowed nothing is given back before the client can send its next request.
+        // A throttle that met no body is given back before the client can send its next request.
         self.pace = None;
         self.entry.end(Outcome::Complete);
     }

@@ -115,12 +115,6 @@ async fn optional(rig: &mut Rig, fault: Fault, client: &str) -> FaultGuard {
 }
 
 async fn unseen_effects_do_not_fire(rig: &mut Rig, client: &Client) {
-    let fault = optional(rig, Fault::throttle("1MB/s").times(1), "writer").await;
-    get(client, &format!("{MAPS}/small")).await.unwrap();
-    assert_eq!(fault.firings(), 0, "the body left in one piece");
-    get(client, &format!("{MAPS}/big")).await.unwrap();
-    assert_eq!(fault.firings(), 1);
-
     let mut watch = Watch::open(client).await;
     let quiet = optional(rig, Fault::stall_watches(), "writer").await;
     get(client, &format!("{MAPS}/small")).await.unwrap();

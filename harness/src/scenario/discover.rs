@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{
     Scenario, ScenarioError,
-    object::{entries, is_yaml_file},
+    folder::{entries, is_yaml_file},
     yaml,
 };
 

@@ -181,20 +181,15 @@ impl Scenario {
 
 /// Why a word is no assignment to a var.
 #[derive(Debug, thiserror::Error)]
-enum AssignmentError {
+pub enum AssignmentError {
     #[error("`{0}` is not NAME=VALUE")]
     Form(String),
     #[error("{}", .0.message())]
     Value(ScenarioError),
 }
 
-/// [`assignment`], with its error as text.
-pub fn parse_assignment(text: &str) -> Result<(String, Value), String> {
-    assignment(text).map_err(|error| error.to_string())
-}
-
 /// Reads `NAME=VALUE`. The value is text, unless it is a number, a boolean, `[a list]` or `{a: mapping}`.
-fn assignment(text: &str) -> Result<(String, Value), AssignmentError> {
+pub fn parse_assignment(text: &str) -> Result<(String, Value), AssignmentError> {
     let (name, written) =
         text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or_else(|| AssignmentError::Form(text.into()))?;
     let value = if written.starts_with(['[', '{']) {

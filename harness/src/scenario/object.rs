@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-pub(super) use super::folder::{entries, is_yaml_file};
+use super::folder::{entries, is_yaml_file};
 use super::{ScenarioError, yaml};
 
 /// Why a value is neither a Kubernetes object nor the path of one.

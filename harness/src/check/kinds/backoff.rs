@@ -70,6 +70,7 @@ fn judge_streak(streak: &[&Request]) -> Option<Judgement> {
     let early = *first_two.iter().max()?;
     let mut late = rest[rest.len() / 2..].to_vec();
     late.sort();
+    let quickest_late = *late.get(late.len() / 4)?;
     let late = *late.get(late.len().checked_sub(1)? / 2)?;
 
     let request = streak[0];
@@ -80,9 +81,13 @@ fn judge_streak(streak: &[&Request]) -> Option<Judgement> {
         shown(&gaps)
     };
     let tried = format!("{} failed to {} {} {} times", request.client, request.verb, subject(request), streak.len());
-    let grew = late >= early.mul_f64(GROWTH) && late >= early + LEAST_GROWTH;
+    let has_grown = |gap: Duration| gap >= early.mul_f64(GROWTH) && gap >= early + LEAST_GROWTH;
+    let grew = has_grown(late);
     let judgement = if !grew && streak.len() == FEWEST_FAILURES && late > early.mul_f64(1.1) {
         Judgement::inconclusive(format!("{tried}, too few to tell whether the gaps grow: {listed}."))
+    } else if grew && !has_grown(quickest_late) {
+        // A busy machine stretches many gaps of a steady pace, but seldom nearly all.
+        Judgement::inconclusive(format!("{tried}, and only some of the later gaps grew: {listed}."))
     } else {
         Judgement::ceiling(
             grew,

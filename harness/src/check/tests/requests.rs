@@ -117,6 +117,8 @@ fn backoff_needs_growth_and_allows_a_cap() {
     assert_is(failing_after(&[&[0.01, 0.02, 0.04, 0.1][..], &[0.2; 40]].concat()), Pass, "grew");
     assert_is(failing_after(&[0.0, 1.0, 1.0, 1.0, 1.0]), Fail, "did not grow");
     assert_is(failing_after(&[0.001, 0.001, 0.004, 0.009, 0.008]), Fail, "did not grow");
+    let stretched = [&[0.1; 8][..], &[0.1, 0.3, 0.1, 0.2, 0.4, 0.3]].concat();
+    assert_is(failing_after(&stretched), Inconclusive, "only some");
     assert_is(failing_after(&[0.1, 0.2]), Inconclusive, "the most was 3");
 }
 

@@ -94,7 +94,7 @@ fn sort_of(document: &Value) -> Sort {
         document.as_object()?.iter().find_map(|(key, value)| key.eq_ignore_ascii_case(name).then_some(value))
     };
     let text = |name: &str| field(name).and_then(Value::as_str).map(str::to_ascii_lowercase);
-    let is_ours = text("apiVersion").is_some_and(|version| version.starts_with("kubefault"));
+    let is_ours = text("apiVersion").is_some_and(|version| version.starts_with("kubefault/"));
     match text("kind").as_deref() {
         Some("budget" | "baseline") if is_ours && field("steps").is_none() => Sort::OfKubefault,
         Some("scenario") => Sort::Scenario,
@@ -149,6 +149,7 @@ mod tests {
     fn other_files_are_passed_over() {
         for text in [
             BUDGET,
+            "apiVersion: kubefault.test/v1\nkind: Widget\n",
             "apiVersion: v1\nkind: ConfigMap\ndata:\n  file: |\n    kind: Scenario\n",
             "steps:\n{{ toYaml .Values.steps }}\n  - : [",
             "name: workflow\nsteps: [run: kubefault run]",

@@ -146,6 +146,12 @@ fn a_test_that_forgets_to_finish_cannot_pass_with_a_failed_check() {
     assert_eq!(checks, ["down fail", "unfinished inconclusive"]);
 }
 
+#[test]
+fn a_test_that_forgets_to_finish_cannot_pass_with_a_fault_that_never_fired() {
+    let (panic, _) = ending_of(async |mut session| drop(session.inject(Fault::status(500)).await.unwrap()));
+    assert!(panic.contains("never fired"), "{panic}");
+}
+
 #[tokio::test]
 async fn a_cluster_that_does_not_start_is_an_error_with_its_log() {
     let sandbox = Sandbox::new();

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     CheckResult, Client, EndReason, FaultId, FaultRecord, Header, Interval, Inventory, KindSchema, ListenerEvent,
     LockRecord, LogLine, Name, Observation, ProcessEvent, Reply, Request, RequestId, Sample, ServedResource, Software,
-    StepRecord, Time, WindowMark,
+    StandIn, StepRecord, Time, WindowMark,
 };
 
 /// One thing that happened.
@@ -15,6 +15,8 @@ pub enum Event {
     /// The first line.
     Header(Box<Header>),
     Software(Software),
+    /// The harness played this part of the cluster. To say so twice does no harm.
+    StandIn(StandIn),
     Client(Client),
     Listener(ListenerEvent),
     /// Requests are numbered from 0 in the order of these events.
@@ -92,6 +94,7 @@ impl Event {
         match self {
             Self::Header(_)
             | Self::Software(_)
+            | Self::StandIn(_)
             | Self::Client(_)
             | Self::Named { .. }
             | Self::Served { .. }

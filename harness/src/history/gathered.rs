@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{
     CheckResult, Client, EndReason, Event, FaultRecord, Header, Interval, Inventory, KindSchema, ListenerEvent,
     LockRecord, LogLine, Name, Names, Observation, ProcessEvent, Replica, Request, Role, Sample, ServedResource,
-    Software, StepRecord, Time,
+    Software, StandIn, StepRecord, Time,
 };
 
 /// The events of a run, gathered by kind. Each list is in the order of recording.
@@ -19,6 +19,8 @@ pub struct History {
     pub end: Option<EndReason>,
     /// Every program that took part.
     pub software: Vec<Software>,
+    /// The parts of the cluster that the harness played.
+    pub stand_ins: BTreeSet<StandIn>,
     /// The clients of the proxy. Format 1 names none.
     pub clients: Vec<Client>,
     /// When listeners closed and opened.
@@ -99,6 +101,7 @@ impl History {
             Event::Header(header) => self.header = *header,
             Event::Software(software) if self.software.contains(&software) => {}
             Event::Software(software) => self.software.push(software),
+            Event::StandIn(part) => self.stand_ins.extend([part]),
             Event::Client(client) => self.clients.push(client),
             Event::Listener(change) => self.listeners.push(change),
             Event::Request(mut request) => {

@@ -18,6 +18,7 @@ mod process;
 mod recorder;
 mod redact;
 mod request;
+mod stand_in;
 mod step;
 mod store;
 mod time;
@@ -35,6 +36,7 @@ pub use process::{CONTROLLER_MANAGER, Change, Extent, LogLine, ProcessEvent, Rep
 pub use recorder::Recorder;
 pub use redact::REDACTED;
 pub use request::*;
+pub use stand_in::StandIn;
 pub use step::{Demand, FaultId, FaultRecord, Frame, StepRecord, WindowMark};
 pub use store::{FORMAT, HISTORY_FILE, RESULT_FORMAT, StoreError, load, read_events};
 pub use time::{Interval, Time, seconds};

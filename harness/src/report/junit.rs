@@ -7,6 +7,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::{
     Results, RunResult,
+    run::stand_ins,
     section::{Column, Section},
     tally::{Tally, check_names},
     text::{lines, one_line, value},
@@ -38,6 +39,7 @@ fn suite(section: &Section<'_>) -> TestSuite {
         cases.extend(check_names(column.runs.iter().copied()).into_iter().filter_map(|name| check(name, column)));
         suite.add_properties(properties(column));
     }
+    suite.add_properties(stand_ins(section.runs()).iter().map(|part| ("stand-in".to_owned(), part.to_string())));
     cases.iter_mut().for_each(|case| case.classname = Some(one_line(section.name).into()));
     suite.add_test_cases(cases);
     suite

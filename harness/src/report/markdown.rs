@@ -4,6 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::{
     Results, RunResult,
+    run::stand_ins,
     section::Section,
     tally::{Tally, check_names, counted},
     text::{lines, one_line},
@@ -52,7 +53,9 @@ impl Section<'_> {
         {
             text.extend(fact.as_deref().map(|fact| format!("- {label}: {}\n", escape(fact))));
         }
-        let (started, runs) = (header.started.strftime("%Y-%m-%d %H:%M UTC"), counted(self.runs().count(), "run"));
+        text.extend(stand_ins(self.runs()).iter().map(|part| format!("- {part}\n")));
+        let started = header.started.strftime("%Y-%m-%d %H:%M UTC");
+        let runs = counted(self.runs().count(), "run");
         text + &format!("- {runs} on the {} provider, from {started}\n\n", escape(&header.provider))
     }
 

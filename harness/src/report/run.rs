@@ -10,7 +10,9 @@ use serde::{Serialize, Serializer};
 
 use super::missing::Missing;
 use crate::check;
-use crate::history::{CheckResult, EndReason, Header, History, Side, Software, StepRecord, StoreError, Verdict};
+use crate::history::{
+    CheckResult, EndReason, Header, History, Side, Software, StandIn, StepRecord, StoreError, Verdict,
+};
 
 /// What one run of a scenario showed.
 #[derive(Clone, Debug, Serialize)]
@@ -34,6 +36,8 @@ pub struct RunResult {
     /// False if the run was killed or interrupted.
     pub complete: bool,
     pub(crate) software: Vec<Software>,
+    #[serde(rename = "standIns", skip_serializing_if = "BTreeSet::is_empty", serialize_with = "explained")]
+    pub(crate) stand_ins: BTreeSet<StandIn>,
     #[serde(skip)]
     pub(crate) header: Header,
     #[serde(skip)]
@@ -56,6 +60,16 @@ fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&path.display())
 }
 
+/// Each part by its name, with the sentence that the other reports give.
+fn explained<S: Serializer>(parts: &BTreeSet<StandIn>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(parts.iter().map(|part| (part, part.to_string())))
+}
+
+/// What stood in for a real part in any of `runs`.
+pub(super) fn stand_ins<'a>(runs: impl IntoIterator<Item = &'a RunResult>) -> BTreeSet<StandIn> {
+    runs.into_iter().flat_map(|run| run.stand_ins.iter().copied()).collect()
+}
+
 impl RunResult {
     pub(crate) fn from_history(history: &History, artifacts: &Path) -> Self {
         let checks = check::results(history);
@@ -68,6 +82,7 @@ impl RunResult {
             side: history.header.side,
             complete: history.end.is_some_and(|reason| reason != EndReason::Interrupted),
             software: history.software.clone(),
+            stand_ins: history.stand_ins.clone(),
             header: history.header.clone(),
             steps: history.steps.clone(),
         }
@@ -100,6 +115,7 @@ impl RunResult {
             side: header.side,
             complete: false,
             software: Vec::new(),
+            stand_ins: BTreeSet::new(),
             header,
             steps: Vec::new(),
         }

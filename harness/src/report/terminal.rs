@@ -9,6 +9,7 @@ use std::{
 use super::{
     Results, RunResult, Verification,
     results::by_name,
+    run::stand_ins,
     section::Section,
     tally::{Tally, check_names, counted},
     text::{for_log, lines},
@@ -51,7 +52,7 @@ impl Terminal {
             }
         }
         let worst = runs.iter().rev().max_by_key(|run| run.verdict).unwrap_or(first);
-        text + &self.logs(worst)
+        text + &self.stand_ins(runs) + &self.logs(worst)
     }
 
     pub fn verification(self, verification: &Verification) -> String {
@@ -59,7 +60,7 @@ impl Terminal {
         let all: Vec<&RunResult> = before.iter().chain(after).collect();
         let mut text = self.heading(outcome.verdict(), outcome, name, &extent(&all));
         text += &format!("  {}\n", for_log(reason));
-        for name in check_names(all) {
+        for name in check_names(all.iter().copied()) {
             text += &format!("  - {}\n", self.styled("1", for_log(name)));
             for (side, runs) in verification.sides() {
                 text += &match Tally::of(name, runs) {
@@ -68,6 +69,7 @@ impl Terminal {
                 };
             }
         }
+        text += &self.stand_ins(&all);
         let odd_before = before.iter().find(|run| run.reproduces().is_err()).or(before.first());
         let odd_after = after.iter().rev().max_by_key(|run| run.verdict);
         text.extend(odd_before.into_iter().chain(odd_after).map(|run| self.logs(run)));
@@ -84,6 +86,10 @@ impl Terminal {
         let message = lines(&tally.worst.message, for_log, &next_line);
         let spread = tally.spread().map_or(String::new(), |spread| format!("{next_line}{}", for_log(&spread)));
         format!("{lead}{}  {label}{message}{spread}\n", self.paint(tally.worst.verdict, tally.worst.verdict))
+    }
+
+    fn stand_ins(self, runs: &[&RunResult]) -> String {
+        stand_ins(runs.iter().copied()).iter().map(|part| format!("  {}\n", self.styled("2", part))).collect()
     }
 
     fn logs(self, run: &RunResult) -> String {

@@ -13,6 +13,7 @@ use crate::{
     history::{CheckResult, History, Verdict, seconds},
     report::{
         Results, RunResult,
+        run::stand_ins,
         section::{Column, Section},
         tally::{Tally, check_names},
         text::{lines, one_line, value},
@@ -37,6 +38,8 @@ struct Scenario {
     description: Option<String>,
     reference: Option<String>,
     file: Option<String>,
+    /// A sentence for each part of the cluster that the harness played.
+    caveats: Vec<String>,
     sides: Vec<Side>,
 }
 
@@ -93,6 +96,7 @@ impl Page {
                 description: header.description.map(|text| shown(&text.lines().collect::<Vec<_>>().join(" "))),
                 reference: header.reference.as_deref().map(shown),
                 file: header.file.as_deref().map(shown),
+                caveats: stand_ins(section.runs()).iter().map(ToString::to_string).collect(),
                 sides: section.columns.iter().map(&mut side).collect(),
             }
         });

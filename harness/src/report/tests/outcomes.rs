@@ -106,3 +106,19 @@ fn a_run_that_was_cut_short_or_judged_nothing_is_no_pass() {
         assert_eq!(results(&[history]).verdict(), Inconclusive);
     }
 }
+
+#[test]
+fn every_report_says_what_stood_in_for_a_real_part() {
+    let forms = |events: &[Event]| {
+        let events = events.iter().cloned().chain([Event::Check(check("ready", Verdict::Pass))]);
+        let history = [finished(Header { provider: "local".into(), ..Header::default() }, events)];
+        let results = results(&history);
+        let page = data_of(&crate::report::html(&[&history[0]], "")).to_string();
+        let summary = crate::report::markdown::summary(&results, "");
+        [results.terminal(false), results.json(), crate::report::junit::render(&results), summary, page]
+    };
+    let said = |form: &String| form.matches("Simulated nodes: no container ran.").count();
+    let simulated = Event::StandIn(StandIn::SimulatedNodes);
+    assert_eq!(forms(&[simulated.clone(), simulated]).each_ref().map(said), [1; 5]);
+    assert_eq!(forms(&[]).each_ref().map(said), [0; 5]);
+}

@@ -23,7 +23,7 @@ function drawNavigation() {
 }
 
 function drawHeading() {
-  const { name, verdict, word, reason, description, reference, file, sides } = state.scenario;
+  const { name, verdict, word, reason, description, reference, file, caveats, sides } = state.scenario;
   const runs = state.runs.filter(Boolean);
   const started = new Date(runs[0]?.started ?? 0).toISOString().slice(0, 16).replace('T', ' ');
   const link = /^https?:\/\//.test(reference)
@@ -41,6 +41,7 @@ function drawHeading() {
     description && html('p', { class: 'description' }, description),
     data.judged && reason && html('p', {}, reason),
     html('p', { class: 'muted' }, facts.flatMap((fact) => [' · ', fact]).slice(1)),
+    caveats.length > 0 && html('p', { class: 'muted' }, caveats.join(' ')),
     notices.filter(Boolean).map((notice) => html('p', { class: 'notice inconclusive' }, notice)),
   );
 }

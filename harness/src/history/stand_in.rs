@@ -1,0 +1,28 @@
+//! The parts of a cluster that the harness played itself. Every report names them, since a run shows less about them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Something that stood in for a real part of a cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum StandIn {
+    /// Nodes with no kubelet.
+    SimulatedNodes,
+    /// cert-manager's issuers and its CA injector.
+    CertManager,
+    /// OpenShift's service CA.
+    ServiceCa,
+}
+
+/// The sentence that reports give.
+impl fmt::Display for StandIn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::SimulatedNodes => "Simulated nodes: no container ran.",
+            Self::CertManager => "cert-manager did not run: kubefault issued its certificates.",
+            Self::ServiceCa => "OpenShift's service CA did not run: kubefault issued its certificates.",
+        })
+    }
+}

@@ -1,13 +1,18 @@
-//! What explains a verdict that is no pass: what the server refused, and the last words of an operator that exited.
+//! What explains a verdict that is no pass: what the server refused, the webhook calls that nobody took, and the last words of an operator that exited.
 
 use std::{collections::HashSet, sync::LazyLock};
 
+use indexmap::IndexMap;
 use regex::Regex;
 
-use super::{Judgement, needs::Actors, wording::refusal};
+use super::{
+    Judgement,
+    needs::Actors,
+    wording::{counted, refusal},
+};
 use crate::history::{
-    AUDIT_LOG, Change, Frame, History, Interval, LogLine, ProcessEvent, Replica, Request, Time, Verb, Verdict,
-    is_component,
+    AUDIT_LOG, CallOutcome, Change, Frame, History, Interval, LogLine, ProcessEvent, Replica, Request, ServiceCall,
+    Time, Verb, Verdict, is_component,
 };
 
 const MOST_REFUSALS: usize = 3;
@@ -46,7 +51,9 @@ pub fn explain(mut judgement: Judgement, actors: &Actors<'_>, history: &History,
             refusals(history, so_far, |request| !is_routine(request) && is_actor(&request.sender()))
         }
     };
-    for line in refused.into_iter().chain(exits(is_actor, history, frame.window)) {
+    for line in
+        refused.into_iter().chain(lost_calls(history, frame.window)).chain(exits(is_actor, history, frame.window))
+    {
         judgement.message += &format!("\n{line}");
     }
     judgement
@@ -61,6 +68,25 @@ fn refusals(history: &History, window: Interval, is_meant: impl Fn(&Request) -> 
         seen.insert((client, verb, group, resource, subresource, namespace, name))
     });
     last_tries.filter(|request| request.code() >= Some(400)).take(MOST_REFUSALS).map(refusal).collect()
+}
+
+/// For each Service, the calls that no replica took: those in `window`, and earlier ones that none has got through since.
+fn lost_calls(history: &History, window: Interval) -> Vec<String> {
+    let mut by_address: IndexMap<String, Vec<&ServiceCall>> = IndexMap::new();
+    for call in history.calls.iter().filter(|call| call.at <= window.to) {
+        let lost = by_address.entry(call.address()).or_default();
+        match call.outcome {
+            CallOutcome::Reached(_) if lost.last().is_some_and(|last| last.at < window.from) => lost.clear(),
+            CallOutcome::Reached(_) => {}
+            CallOutcome::RefusedBy(_) | CallOutcome::NoReadyReplica => lost.push(call),
+        }
+    }
+    let describe = |(address, lost): (&String, &Vec<&ServiceCall>)| {
+        let last = lost.last()?;
+        let calls = counted(lost.iter().filter(|call| call.outcome == last.outcome).count() as u64, "call");
+        Some(format!("{calls} from the apiserver to the Service {address} {}, last at {}.", last.outcome, last.at))
+    };
+    by_address.iter().filter_map(describe).take(MOST_REFUSALS).collect()
 }
 
 /// The last exit of each actor that exited by itself in `window` or was still down, with its last words.

@@ -34,6 +34,10 @@ pub const JSON: &str = "application/json";
 pub const APPLY: &str = "application/apply-patch+yaml";
 /// The content type of a merge patch.
 pub const MERGE: &str = "application/merge-patch+json";
+/// Asks for only the metadata of an object, where the server can tell it apart.
+pub const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+/// The same for a list.
+pub const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 /// JSON where the server has a choice, and otherwise whatever it has.
 const ANY: &str = "application/json, */*";
 

@@ -27,6 +27,11 @@ pub enum ApiError {
 }
 
 impl ApiError {
+    /// Whether the apiserver found fault with the request, rather than failing by itself.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Refused { code: ..500, .. })
+    }
+
     /// Whether the apiserver answered with this status.
     pub fn is(&self, status: u16) -> bool {
         matches!(self, Self::Refused { code, .. } if *code == status)

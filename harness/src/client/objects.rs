@@ -140,6 +140,14 @@ impl Api {
             if condition("Established")["status"] == "True" {
                 break stored;
             }
+            // Newer apiservers hold a definition back while its `caBundle` is a placeholder. The certificate that is to
+            // take its place may be among the objects that are still to be applied.
+            let mut annotations = stored["metadata"]["annotations"].as_object().into_iter().flatten();
+            if condition("Established")["reason"] == "InvalidCABundle"
+                && annotations.any(|(key, _)| key.contains("/inject-ca"))
+            {
+                return Ok(());
+            }
             let names = condition("NamesAccepted");
             if names["status"] == "False" || Instant::now() >= deadline {
                 return Err(ApiError::NotEstablished(names["message"].as_str().unwrap_or("it timed out").into()));

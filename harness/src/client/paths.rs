@@ -4,6 +4,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 /// The collection of all namespaces.
 pub const NAMESPACES: &str = "/api/v1/namespaces";
+const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
 
 /// A kind, and where it is served.
@@ -18,7 +19,37 @@ pub struct Resource {
 impl Resource {
     /// A namespaced kind of the core group. Every cluster serves those, so they need no discovery.
     pub fn core(kind: &str, plural: &str) -> Self {
-        Self { api_version: "v1".into(), kind: kind.into(), plural: plural.into(), namespaced: true }
+        Self::namespaced("v1", kind, plural)
+    }
+
+    /// A namespaced kind whose path is known without discovery.
+    pub fn namespaced(api_version: &str, kind: &str, plural: &str) -> Self {
+        Self { api_version: api_version.into(), kind: kind.into(), plural: plural.into(), namespaced: true }
+    }
+
+    /// The same for a kind that has no namespace.
+    pub fn cluster_wide(api_version: &str, kind: &str, plural: &str) -> Self {
+        Self { namespaced: false, ..Self::namespaced(api_version, kind, plural) }
+    }
+
+    /// CustomResourceDefinitions.
+    pub fn definitions() -> Self {
+        Self::cluster_wide("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions")
+    }
+
+    /// APIServices.
+    pub fn api_services() -> Self {
+        Self::cluster_wide("apiregistration.k8s.io/v1", "APIService", "apiservices")
+    }
+
+    /// MutatingWebhookConfigurations.
+    pub fn mutating_webhooks() -> Self {
+        Self::cluster_wide(ADMISSION, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
+    }
+
+    /// ValidatingWebhookConfigurations.
+    pub fn validating_webhooks() -> Self {
+        Self::cluster_wide(ADMISSION, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations")
     }
 
     /// The path of the collection, or of the object `name` in it. With no namespace, that of all namespaces.

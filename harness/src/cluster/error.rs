@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf, time::Duration};
 
-use super::{context::ContextError, engine::EngineError};
+use super::{context::ContextError, engine::EngineError, services::EgressError};
 use crate::{
     access::AccessError,
     client::ApiError,
@@ -29,6 +29,8 @@ pub enum ClusterError {
     Command(#[from] CommandError),
     #[error(transparent)]
     Engine(#[from] EngineError),
+    #[error(transparent)]
+    Egress(#[from] EgressError),
     #[error(transparent)]
     Config(#[from] ScenarioError),
     #[error(transparent)]

@@ -32,6 +32,11 @@ pub trait Cluster: Send + Sync {
         None
     }
 
+    /// Whether its apiserver reaches local Pods through their Services.
+    fn routes_to_local_pods(&self) -> bool {
+        false
+    }
+
     /// What every write of a step has to pass, if the cluster is somebody else's.
     fn gate(&self) -> Option<Arc<dyn Gate>> {
         None

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     CheckResult, Client, EndReason, FaultId, FaultRecord, Header, Interval, Inventory, KindSchema, ListenerEvent,
-    LockRecord, LogLine, Name, Observation, ProcessEvent, Reply, Request, RequestId, Sample, ServedResource, Software,
-    StandIn, StepRecord, Time, WindowMark,
+    LockRecord, LogLine, Name, Observation, ProcessEvent, Reply, Request, RequestId, Sample, ServedResource,
+    ServiceCall, Software, StandIn, StepRecord, Time, WindowMark,
 };
 
 /// One thing that happened.
@@ -31,6 +31,7 @@ pub enum Event {
         request: RequestId,
         name: Name,
     },
+    ServiceCall(ServiceCall),
     Process(ProcessEvent),
     Sample(Sample),
     Log(LogLine),
@@ -106,6 +107,7 @@ impl Event {
             | Self::Check(_) => Time::ZERO,
             Self::Request(Request { at, .. })
             | Self::Reply { reply: Reply { at, .. }, .. }
+            | Self::ServiceCall(ServiceCall { at, .. })
             | Self::Process(ProcessEvent { at, .. })
             | Self::Listener(ListenerEvent { at, .. })
             | Self::Inventory(Inventory { at, .. })

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{
     CheckResult, Client, EndReason, Event, FaultRecord, Header, Interval, Inventory, KindSchema, ListenerEvent,
     LockRecord, LogLine, Name, Names, Observation, ProcessEvent, Replica, Request, Role, Sample, ServedResource,
-    Software, StandIn, StepRecord, Time,
+    ServiceCall, Software, StandIn, StepRecord, Time,
 };
 
 /// The events of a run, gathered by kind. Each list is in the order of recording.
@@ -27,6 +27,8 @@ pub struct History {
     pub listeners: Vec<ListenerEvent>,
     /// API requests, in the order of time; a [`RequestId`](super::RequestId) is an index here.
     pub requests: Vec<Request>,
+    /// The apiserver's calls to the Services of local Pods.
+    pub calls: Vec<ServiceCall>,
     /// Starts, exits and pauses of operators and components.
     pub processes: Vec<ProcessEvent>,
     /// Memory and CPU samples.
@@ -118,6 +120,7 @@ impl History {
                     request.name = self.names.share(&name);
                 }
             }
+            Event::ServiceCall(call) => self.calls.push(call),
             // The start of a Pod's container is learnt a moment after the fact.
             Event::Process(change) => {
                 let after = self.processes.iter().rposition(|other| other.at <= change.at);

@@ -5,6 +5,7 @@
 //! events through a [`Recorder`], which writes each to the file and gathers it into a [`History`]. Reading the file
 //! gathers the same events again.
 
+mod call;
 mod catalogue;
 mod client;
 mod defaults;
@@ -24,6 +25,7 @@ mod store;
 mod time;
 mod verdict;
 
+pub use call::{CallOutcome, ServiceCall};
 pub use catalogue::{Inventory, InventoryItem, KindSchema, ServedResource, Shape};
 pub use client::{Client, Closure, ListenerEvent, Role};
 pub use end::EndReason;

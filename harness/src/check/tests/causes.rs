@@ -63,3 +63,25 @@ fn waiting_is_hopeless_only_when_nobody_is_left_to_act() {
     let done = Change::Exited { status: "exit code 0".into() };
     assert!(!hopeless(&object, vec![request(1.0, Verb::Create, "a")], done));
 }
+
+#[test]
+fn calls_that_found_no_replica_are_named_unless_they_are_old_and_overcome() {
+    let call = |seconds, outcome| {
+        Event::ServiceCall(ServiceCall {
+            at: at(seconds),
+            namespace: "ns".into(),
+            service: "hook".into(),
+            port: 443,
+            outcome,
+        })
+    };
+    let lost = |seconds| call(seconds, CallOutcome::NoReadyReplica);
+    let reached = |seconds| call(seconds, CallOutcome::Reached(Replica::new("op", 0)));
+    let explained = |calls: Vec<Event>| {
+        judged(json!({"requests": {"verb": "delete", "min": 1}}), &history([request(5.0, Verb::Get, "a")], calls))
+    };
+    let said = "2 calls from the apiserver to the Service ns/hook:443 found no ready replica, last at 12.0 s.";
+    assert_is(explained(vec![lost(2.0), reached(3.0), lost(11.0), lost(12.0), reached(13.0), lost(25.0)]), Fail, said);
+    assert_is(explained(vec![lost(2.0)]), Fail, "1 call from the apiserver");
+    assert!(!explained(vec![lost(2.0), reached(3.0)]).message.contains("Service"));
+}

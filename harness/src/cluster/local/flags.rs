@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::pki::Pki;
 use crate::{
+    cluster::services::Egress,
     process::{Command, Port},
     scenario::Component,
     tools::{Binary, Version},
@@ -25,6 +26,8 @@ pub struct Layout<'a> {
     pub ports: &'a Ports,
     pub artifacts: &'a Path,
     pub etcd: Option<Version>,
+    /// The apiserver's way to local Pods, if there will be any.
+    pub egress: Option<&'a Egress>,
     pub apiserver_args: &'a [String],
 }
 
@@ -121,6 +124,7 @@ impl Layout<'_> {
         ];
         let mut flags = self.flags(&plain, &files);
         flags.extend(crate::cluster::settings::prompt_shutdown(version));
+        flags.extend(self.egress.map(Egress::flag));
         // It would treat a plain watch with bookmarks from resourceVersion 0 as a streaming list, and fail it.
         if (32..=34).contains(&version.minor) && !self.etcd.is_some_and(tells_progress) {
             flags.push("--feature-gates=WatchList=false".into());

@@ -20,6 +20,7 @@ use super::{
     order::Order,
     provider::Cluster,
     ready::{self, START_PATIENCE},
+    services::Egress,
     settings::AUDIT_POLICY,
 };
 use crate::{
@@ -35,6 +36,7 @@ pub struct LocalCluster {
     /// First, so that the processes end before their ports and folder are given up.
     parts: BTreeMap<Component, Part>,
     admin: Access,
+    egress: Option<Egress>,
     pki: Pki,
     ports: Ports,
     order: Order,
@@ -71,7 +73,21 @@ impl LocalCluster {
         let apiserver_args = &order.spec.apiserver_args.0;
         let binaries = binaries(&order.spec, order.version, &order.toolbox).await?;
         let etcd = binaries.iter().find(|(component, _)| *component == Component::Etcd).map(|(_, etcd)| etcd.version);
-        let layout = Layout { pki: &pki, ports: &ports, artifacts: &order.artifacts, etcd, apiserver_args };
+        let admin = pki.admin(ports.apiserver.number())?;
+        let egress = if order.has_local_pods {
+            let api = Api::new(&admin).await?;
+            Some(Egress::open(&order.scratch, api, order.services.clone(), order.recorder.clone())?)
+        } else {
+            None
+        };
+        let layout = Layout {
+            pki: &pki,
+            ports: &ports,
+            artifacts: &order.artifacts,
+            etcd,
+            egress: egress.as_ref(),
+            apiserver_args,
+        };
         let mut parts = BTreeMap::new();
         for (component, binary) in binaries {
             let digest = Some(format!("sha256:{}", binary.sha256().await?));
@@ -83,7 +99,7 @@ impl LocalCluster {
             let supervised = Supervised::new(component.replica(), order.recorder.clone(), care);
             parts.insert(component, Part { supervised, command: layout.command(component, &binary) });
         }
-        let cluster = Self { parts, admin: pki.admin(ports.apiserver.number())?, pki, ports, order };
+        let cluster = Self { parts, admin, egress, pki, ports, order };
         cluster.start(Component::Etcd, None).await?;
         cluster.start(Component::Apiserver, None).await?;
         Ok(cluster)
@@ -117,6 +133,10 @@ impl LocalCluster {
 impl Cluster for LocalCluster {
     fn admin(&self) -> &Access {
         &self.admin
+    }
+
+    fn routes_to_local_pods(&self) -> bool {
+        self.egress.is_some()
     }
 
     fn identity<'a>(

@@ -76,6 +76,7 @@ impl From<Verdict> for Tone {
 pub enum Group {
     Scenario,
     Requests,
+    Webhooks,
     Lists,
     Leases,
     Objects,

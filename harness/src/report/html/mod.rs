@@ -1,5 +1,6 @@
 //! `report.html`: one file that needs no network. This side reduces histories to charts; the scripts only draw them.
 
+mod calls;
 mod chart;
 mod evidence;
 mod lives;

@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::{
+    calls,
     chart::{Chart, Detail, Lane, Millis, Span, millis, shown},
     evidence, lives, objects,
     table::{Log, Requests},
@@ -185,9 +186,15 @@ impl Timeline {
 
     fn new(run: &RunResult, history: &History, detail: Detail) -> Self {
         let mut lanes = Vec::from_iter(lives::steps(history, detail).into_iter().chain(lives::faults(history, detail)));
-        for group in
-            [lives::processes, traffic::rates, traffic::lists, objects::leases, objects::watched, lives::memory]
-        {
+        for group in [
+            lives::processes,
+            traffic::rates,
+            calls::services,
+            traffic::lists,
+            objects::leases,
+            objects::watched,
+            lives::memory,
+        ] {
             lanes.extend(group(history, detail));
         }
         let judged = |worst: &CheckResult| {

@@ -11,7 +11,11 @@ use tokio::sync::Semaphore;
 use super::{Stage, StepError, observer::Observer, stalls::StallMeter, state::Components, survey::Surveyor};
 use crate::{
     check::Windows,
-    cluster::{self, Order, Room, services::Services},
+    cluster::{
+        self, Order, Room,
+        issuers::Issuers,
+        services::{Reception, Services},
+    },
     history::{CheckResult, Client, Event, Recorder, Role},
     operator::{Programs, Surroundings},
     populate::Populator,
@@ -88,6 +92,8 @@ impl Stage {
             faults: Vec::new(),
             stalls: StallMeter::start(&recorder),
             populator: Populator::new(job.provider, cores, recorder.clone(), on_load),
+            issuers: Issuers::default(),
+            reception: Reception::default(),
             stops_at_failure: job.stops_at_failure,
             reporter,
             around: Surroundings { proxy, cluster, services, recorder, toolbox, programs, scratch, logs },

@@ -36,7 +36,7 @@ impl Stage {
         let namespace = namespace.unwrap_or(&self.values.namespace);
         let mut shipment = Shipment::new(&objects, &spec).map_err(OperatorError::from)?;
         load_images(&mut shipment, name, &self.around).await?;
-        self.apply(&shipment.objects(), namespace).await?;
+        self.apply_package(&shipment.objects(), namespace).await?;
         let namespace = shipment.metadata("namespace").unwrap_or(namespace).into();
         self.deployed.insert(name.into(), Arc::new(Deployed { shipment, namespace }));
         Ok(())

@@ -1,13 +1,15 @@
 //! Why a run cannot go on.
 
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
+
+use regex::Regex;
 
 use crate::{
     access::AccessError,
     check::NotTaken,
     client::ApiError,
-    cluster::ClusterError,
-    history::{CheckResult, StoreError},
+    cluster::{ClusterError, issuers::IssuerError, services::Unanswered},
+    history::{CheckResult, Replica, StoreError, seconds},
     operator::OperatorError,
     populate::PopulateError,
     process::{CommandError, ScratchError},
@@ -34,12 +36,27 @@ pub enum StepError {
     Store(#[from] StoreError),
     #[error(transparent)]
     Command(#[from] CommandError),
-    #[error(transparent)]
+    #[error("{0}{hint}", hint = webhook_hint(.0))]
     Api(#[from] ApiError),
     #[error(transparent)]
     Populate(#[from] PopulateError),
-    #[error("{object}: {cause}")]
+    #[error("{object}: {cause}{}", webhook_hint(cause))]
     Object { object: String, cause: ApiError },
+    /// `omit` has the kinds to leave out, if the object is from a package.
+    #[error("{object}: {cause}\n{}", kind_hint(omit))]
+    UnknownKind { object: String, cause: ApiError, omit: Vec<String> },
+    #[error(transparent)]
+    Issuer(#[from] IssuerError),
+    #[error(
+        "the webhooks of {replica} did not answer within {}: {cause}.\nSee its log. If it is not meant to serve this, \
+         leave the kind out with `omit`.",
+        seconds(*patience)
+    )]
+    NotServed { replica: Replica, patience: Duration, cause: Unanswered },
+    #[error(
+        "{0}. Use that provider, run the operator's image in place of a `command`, or leave the kind out with `omit`."
+    )]
+    Unrouted(Unanswered),
     #[error("{0} is not running")]
     NotRunning(Target),
     #[error("no replica of {0} holds a lock; first `wait` for a `lease` check with `heldBy`")]
@@ -49,7 +66,7 @@ pub enum StepError {
     #[error("{0} did not get to work; see logs/{0}.log")]
     Idle(crate::scenario::Component),
     #[error("{0} did not get to work.{1}")]
-    NoWork(crate::history::Replica, String),
+    NoWork(Replica, String),
     #[error(transparent)]
     NotTaken(#[from] NotTaken),
     /// A `wait` ended unmet, `after` this long.
@@ -61,4 +78,34 @@ impl From<(String, ApiError)> for StepError {
     fn from((object, cause): (String, ApiError)) -> Self {
         Self::Object { object, cause }
     }
+}
+
+fn kind_hint(omit: &[String]) -> String {
+    if omit.is_empty() {
+        return "If the kind is a custom one, `apply` its CustomResourceDefinition first.".into();
+    }
+    format!(
+        "To leave out what the cluster lacks, give the operator `omit: [{}]`. To keep it, `apply` its \
+         CustomResourceDefinition before the operator starts.",
+        omit.join(", ")
+    )
+}
+
+/// How the apiserver says that it could not connect to a webhook behind a Service, whose name and namespace it gives.
+static UNREACHED_WEBHOOK: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let reasons = "not found|no endpoints|connection refused|dial tcp|deadline exceeded|Client.Timeout";
+    Regex::new(&format!(r#"webhook.*Post "?https://([^./]+)\.([^./]+)\.svc:.*(?:{reasons})"#)).ok()
+});
+
+/// A line on what to do, if `error` comes from a webhook that nothing serves.
+fn webhook_hint(error: &ApiError) -> String {
+    let ApiError::Refused { code: 500.., message } = error else { return String::new() };
+    let Some(found) = UNREACHED_WEBHOOK.as_ref().and_then(|pattern| pattern.captures(message)) else {
+        return String::new();
+    };
+    let (_, [name, namespace]) = found.extract();
+    format!(
+        "\nNothing answered for the webhook behind the Service {namespace}/{name}. For an operator to serve it, give \
+         that operator its `manifests`, `helm` or `bundle` together with its `command`, and have it running at this step."
+    )
 }

@@ -10,15 +10,13 @@ use tokio::sync::watch;
 use url::form_urlencoded::Serializer;
 
 use crate::{
-    client::{Api, ApiError, JSON, Resource, conceal_secret},
+    client::{Api, ApiError, JSON, METADATA, METADATA_LIST, Resource, conceal_secret},
     history::{Event, LockRecord, Observation, ObservedObject, Recorder, Seen, Watched},
     scenario::counted_resource,
 };
 
 /// How soon a subject is read again when its watch cannot be had.
 const POLL_EVERY: Duration = Duration::from_millis(100);
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 /// An order to read anew, or to say why that cannot be done.
 #[derive(Clone)]

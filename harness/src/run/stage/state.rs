@@ -14,7 +14,7 @@ use super::{
 use crate::{
     check::Windows,
     client::Api,
-    cluster::Room,
+    cluster::{Room, issuers::Issuers, services::Reception},
     history::{CheckResult, Event, FaultId, Replica},
     operator::{Deployed, OperatorReplica, Surroundings},
     populate::Populator,
@@ -46,6 +46,8 @@ pub struct Stage {
     pub(super) faults: Vec<Injected>,
     pub(super) stalls: StallMeter,
     pub(super) populator: Populator,
+    pub(super) issuers: Issuers,
+    pub(super) reception: Reception,
     pub(super) stops_at_failure: bool,
     pub(super) reporter: Reporter,
     /// Last, so that the next run begins when this one's cluster is gone.

@@ -145,7 +145,7 @@ function drawTimeline() {
     laneRows('Scenario'),
     troubled.length > 0 && groupRow('Checks'),
     troubled.map((name) => checkRow(name, true)),
-    ['Requests', 'Leases', 'Lists', 'Log'].flatMap(laneRows),
+    ['Requests', 'Webhooks', 'Leases', 'Lists', 'Log'].flatMap(laneRows),
     passed.length > 0 && groupRow('Checks that passed'),
     passed.map((name) => checkRow(name, false)),
     ['Objects', 'Memory'].flatMap(laneRows),

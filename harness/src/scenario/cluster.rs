@@ -13,7 +13,7 @@ use crate::history::{CONTROLLER_MANAGER, Replica};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Provider {
-    /// A bare control plane of real binaries on this machine. It runs no Pods.
+    /// A bare control plane of real binaries on this machine. It runs no containers.
     #[default]
     Local,
     /// A kind cluster, on Docker or Podman.
@@ -63,6 +63,9 @@ pub struct ClusterSpec {
     pub controller_manager: bool,
     /// Runs kube-scheduler.
     pub scheduler: bool,
+    /// On `local`, this many simulated nodes, whose Pods become ready though no container runs. It implies the
+    /// scheduler. Other providers use the real nodes that they have.
+    pub nodes: u16,
     /// More flags for kube-apiserver. They win over the harness's own.
     pub apiserver_args: Argv,
     /// A kind config, to merge with what the harness needs.
@@ -76,6 +79,7 @@ impl Default for ClusterSpec {
             version: None,
             controller_manager: true,
             scheduler: false,
+            nodes: 0,
             apiserver_args: Argv::default(),
             kind_config: None,
         }
@@ -88,7 +92,7 @@ impl ClusterSpec {
         match component {
             Component::Etcd | Component::Apiserver => true,
             Component::ControllerManager => self.controller_manager,
-            Component::Scheduler => self.scheduler,
+            Component::Scheduler => self.scheduler || self.nodes > 0,
         }
     }
 }

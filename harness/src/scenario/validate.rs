@@ -10,6 +10,8 @@ use super::{
 
 /// The most steps that a scenario may take, with every `repeat` unrolled.
 const MOST_STEPS: u64 = 100_000;
+/// Each node renews a lease, which is load on the control plane for the whole run.
+const MOST_NODES: u16 = 1000;
 
 /// Fills in a plan's previews while it checks them.
 pub struct Validator<'a> {
@@ -74,11 +76,22 @@ impl<'a> Validator<'a> {
         if let Some(path) = &self.plan.cluster.kind_config {
             super::yaml::read(path).map_err(|error| self.plan.error(&["cluster", "kindConfig"], error))?;
         }
+        self.nodes().map_err(|mistake| self.plan.error(&["cluster", "nodes"], mistake.message))?;
         // An operator may use what a step wrote, and steps name operators: so the steps are read first and judged last.
         self.read_steps(&self.plan.steps.clone())?;
         document.operators.keys().try_for_each(|name| self.operator(name))?;
         self.judge_steps(0)?;
         self.verify()
+    }
+
+    fn nodes(&self) -> Result<(), Mistake> {
+        match self.plan.cluster.nodes {
+            count if count > MOST_NODES => Err(Mistake::new(format!("a cluster has at most {MOST_NODES} nodes"))),
+            1.. if !self.plan.cluster.controller_manager => {
+                Err(Mistake::new("nodes need the controller-manager; remove `controllerManager: false`"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Validates steps that follow those already taken.

@@ -125,6 +125,12 @@ impl Cluster {
         Self(self.0.set("scheduler", runs.written()))
     }
 
+    /// On `local`, this many simulated nodes, whose Pods become ready though no container runs. There are none by
+    /// default. It implies the scheduler. Other providers use the real nodes that they have.
+    pub fn nodes(self, count: impl OrText<u16>) -> Self {
+        Self(self.0.set("nodes", count.written()))
+    }
+
     /// Adds flags for kube-apiserver. They win over the harness's own.
     pub fn apiserver_args(self, args: impl IntoIterator<Item: Into<String>>) -> Self {
         Self(self.0.push("apiserverArgs", words(args)))

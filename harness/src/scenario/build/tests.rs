@@ -18,7 +18,7 @@ dir: .
 vars: {limit: 3, build: new}
 verify: {before: {build: old}, after: {limit: 4}, fails: [few]}
 cluster:
-  {provider: kind, version: "1.30", controllerManager: false, scheduler: true, apiserverArgs: [--v=2], kindConfig: Cargo.toml}
+  {provider: kind, version: "1.30", controllerManager: false, scheduler: true, nodes: 0, apiserverArgs: [--v=2], kindConfig: Cargo.toml}
 operators:
   op: {command: [op], args: [$(build), -v], env: {A: b}, build: [make], replicas: 2, restart: always, serviceAccount: n/sa}
   tool: {tool: kubectl@1.30}
@@ -122,6 +122,7 @@ fn built() -> Value {
     let map =
         &ConfigMap { metadata: ObjectMeta { name: Some("m".into()), ..Default::default() }, ..Default::default() };
     let cluster = Cluster::new().provider(Provider::Kind).version("1.30").controller_manager(false).scheduler(true);
+    let cluster = cluster.nodes(0);
     let heading = Scenario::builder("all").description("Every key.").reference("here").tag("a").tag("b").dir(".");
     let heading = heading.var("limit", 3).var("build", "new").before("build", "old").after("limit", 4).fails(["few"]);
     let lives = [

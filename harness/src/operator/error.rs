@@ -43,6 +43,8 @@ pub enum OperatorError {
     Container(String),
     #[error("Helm cannot render {}: {problem}", chart.display())]
     Chart { chart: PathBuf, problem: String },
+    #[error(transparent)]
+    Bundle(Box<dyn std::error::Error + Send + Sync>),
     #[error("the Pod {pod} cannot start: {reason}")]
     Pod { pod: String, reason: String },
     #[error("this cluster cannot run an operator's Pods; use the `kind` provider")]

@@ -13,7 +13,7 @@ mod runner;
 mod surroundings;
 
 pub use error::OperatorError;
-pub use package::{Deployed, Shipment, dns_label, render_chart};
+pub use package::{Deployed, Shipment, dns_label, render_bundle, render_chart};
 pub use programs::{Builds, Programs};
 pub use replica::OperatorReplica;
 pub use runner::{Image, load_images};

@@ -58,7 +58,10 @@ fn check_package(plan: &Plan, name: &str, spec: &OperatorSpec) -> Result<(), Sce
                 Shipment::new(&objects, spec).map_err(|error| wrong("manifests", error.to_string()))?;
             }
         }
-        None => {}
+        Some(Contents::Bundle(folder)) if !plan.folder.join(folder).is_dir() => {
+            return Err(wrong("bundle", format!("there is no folder {}", folder.display())));
+        }
+        Some(Contents::Bundle(_)) | None => {}
     }
     Ok(())
 }

@@ -89,6 +89,8 @@ impl RunValues for Values {
             RunName::Now => format!("{:.6}", jiff::Timestamp::now()).into(),
             RunName::Round => (*self.rounds.last().ok_or(ValueError::NotHere("i"))?).into(),
             RunName::Replica => return Err(ValueError::NotHere("replica")),
+            RunName::Scratch => return Err(ValueError::NotHere("scratch")),
+            RunName::Tls => return Err(ValueError::NotHere("tls")),
             RunName::Env(variable) => std::env::var(variable)
                 .map_err(|cause| ValueError::Environment { variable: variable.into(), cause })?
                 .into(),

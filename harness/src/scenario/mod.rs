@@ -50,7 +50,7 @@ pub use error::{Mistake, ScenarioError, nearest, unknown};
 pub use fault::{Fault, FaultEffect, WatchFault};
 pub use filter::{Filter, Patterns};
 pub use object::{Loaded, Object, ObjectSource, items_mut, parse_objects};
-pub use operator::{Contents, Helm, OperatorSpec, RestartPolicy, Runner};
+pub use operator::{Contents, Helm, Network, OperatorSpec, RestartPolicy, Runner, StandsFor};
 pub use plan::{Plan, Template};
 pub use populate::{Csvs, Namespaces, Populate};
 pub use quantity::Quantity;

@@ -23,8 +23,13 @@ pub struct OperatorSpec {
     /// What it ships for the cluster, if the scenario says.
     pub package: Option<Package>,
     pub runner: Runner,
+    /// The Pod that its program stands in for, if it does.
+    pub stands_for: Option<StandsFor>,
+    pub network: Network,
     pub args: Argv,
     pub env: IndexMap<String, String>,
+    /// Text by its path below `$(scratch)`.
+    pub files: IndexMap<String, String>,
     pub build: Option<Argv>,
     pub replicas: u16,
     pub restart: RestartPolicy,
@@ -39,6 +44,8 @@ pub struct Package {
     pub workload: Option<String>,
     /// Images to run instead of those shipped.
     pub images: IndexMap<String, String>,
+    /// The kinds that are left out.
+    pub omit: Vec<String>,
 }
 
 /// The form of a [`Package`].
@@ -50,6 +57,30 @@ pub enum Contents {
         template: bool,
     },
     Helm(Helm),
+    /// The folder of an OLM bundle.
+    Bundle(PathBuf),
+}
+
+/// The Pod that a program on this machine stands in for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum StandsFor {
+    /// That of its package's workload.
+    Shipped,
+    /// That of a workload which an operator or a step creates, as `NAME` or `NAME/CONTAINER`.
+    Created(String),
+    /// One that no manifest describes.
+    Plain,
+}
+
+/// What a program that runs as a Pod can reach.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Network {
+    /// The apiserver and the scenario's `$(port.NAME)` ports. Its own ports clash with no other's.
+    #[default]
+    Isolated,
+    /// All that this machine can reach. Its ports are this machine's.
+    Host,
 }
 
 /// How each replica of an operator runs.
@@ -73,7 +104,7 @@ impl OperatorSpec {
 
     /// Whether it is a program on this machine that stands in for a Pod.
     pub fn is_local_pod(&self) -> bool {
-        self.package.is_some() && !self.runs_in_pods()
+        self.stands_for.is_some()
     }
 
     /// The form of its package, if it has one.
@@ -109,7 +140,8 @@ pub enum RestartPolicy {
     Always,
 }
 
-/// An operator: one of `command`, `tool`, `image`, `manifests` and `helm`, and how to run it.
+/// An operator: what runs (`command`, `tool` or `image`), what it ships (`manifests`, `helm` or `bundle`), or a
+/// `command` or `tool` that runs as the Pod of what it ships.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct WrittenOperator {
@@ -123,11 +155,20 @@ struct WrittenOperator {
     manifests: Option<OneOrMany<ObjectSource>>,
     /// A chart that deploys it.
     helm: Option<Helm>,
+    /// The folder of an OLM bundle that deploys it.
+    bundle: Option<PathBuf>,
+    /// Gives a `command` or `tool` a Pod's files, environment and ports, with no manifests.
+    pod: bool,
+    /// What a `command` or `tool` that runs as a Pod can reach. The default is `isolated`.
+    network: Option<Network>,
     /// More arguments.
     args: Argv,
     /// Environment variables.
     #[schemars(with = "IndexMap<String, Text>")]
     env: IndexMap<String, String>,
+    /// Text to write for each replica, by its path below `$(scratch)`.
+    #[schemars(with = "IndexMap<String, Text>")]
+    files: IndexMap<String, String>,
     /// A command that builds it, run once per invocation.
     build: Option<Argv>,
     /// How many copies run. The default is 1.
@@ -136,10 +177,13 @@ struct WrittenOperator {
     restart: RestartPolicy,
     /// Runs it with this ServiceAccount's RBAC. The default is an admin identity of its own.
     service_account: Option<NamespacedName>,
-    /// Of `manifests` or `helm`: the operator's Deployment, as `NAME` or `NAME/CONTAINER`, if there are several.
+    /// The operator's Deployment, as `NAME` or `NAME/CONTAINER`: one of several that it ships, or, with only a
+    /// `command`, one that another operator or a step creates.
     workload: Option<String>,
-    /// Of `manifests` or `helm`: images to run instead of those shipped, by the shipped name with or without its tag.
+    /// Of what it ships: images to run instead of those shipped, by the shipped name with or without its tag.
     images: IndexMap<String, String>,
+    /// Of what it ships: kinds to leave out, such as a ServiceMonitor on a cluster without Prometheus.
+    omit: Vec<String>,
     /// Of `manifests`: substitutes `$(name)` in the files.
     template: bool,
 }
@@ -147,40 +191,117 @@ struct WrittenOperator {
 impl TryFrom<WrittenOperator> for OperatorSpec {
     type Error = Mistake;
 
-    fn try_from(written: WrittenOperator) -> Result<Self, Mistake> {
-        if [&written.command, &written.build].into_iter().flatten().any(|argv| argv.0.is_empty()) {
+    fn try_from(mut written: WrittenOperator) -> Result<Self, Mistake> {
+        written.check_values()?;
+        let contents = written.take_contents()?;
+        let runner = written.take_runner(contents.is_some())?;
+        let stands_for = written.stands_for(&runner, contents.is_some())?;
+        written.check_companions(&runner, contents.as_ref(), stands_for.as_ref())?;
+        let WrittenOperator { args, env, files, build, restart, service_account, workload, images, omit, .. } = written;
+        Ok(Self {
+            package: contents.map(|contents| Package { contents, workload, images, omit }),
+            runner,
+            stands_for,
+            network: written.network.unwrap_or_default(),
+            args,
+            env,
+            files,
+            build,
+            replicas: written.replicas.unwrap_or(1),
+            restart,
+            service_account,
+        })
+    }
+}
+
+impl WrittenOperator {
+    fn check_values(&self) -> Result<(), Mistake> {
+        if [&self.command, &self.build].into_iter().flatten().any(|argv| argv.0.is_empty()) {
             return Err(Mistake::new("a command needs a program to run"));
         }
         if let Some((name, _)) =
-            written.env.iter().find(|(name, value)| name.contains(['=', '\0']) || value.contains('\0'))
+            self.env.iter().find(|(name, value)| name.contains(['=', '\0']) || value.contains('\0'))
         {
             return Err(Mistake::new(format!("the environment cannot hold {name:?}")));
         }
-        let replicas = written.replicas.unwrap_or(1);
-        if !(1..=MOST_REPLICAS).contains(&replicas) {
+        if self.replicas.is_some_and(|replicas| !(1..=MOST_REPLICAS).contains(&replicas)) {
             return Err(Mistake::new(format!("`replicas` must be from 1 to {MOST_REPLICAS}")));
         }
-        let WrittenOperator { args, env, build, restart, service_account, workload, images, template, .. } = written;
-        let manifests = written.manifests.map(|sources| Contents::Manifests { sources: sources.items, template });
-        let (contents, runner) = exactly_one(
-            "thing to run",
-            [
-                ("command", written.command.map(|argv| (None, Runner::Command(argv)))),
-                ("tool", written.tool.map(|tool| (None, Runner::Tool(tool)))),
-                ("image", written.image.map(|image| (None, Runner::Image(image)))),
-                ("manifests", manifests.map(|manifests| (Some(manifests), Runner::Pod))),
-                ("helm", written.helm.map(|chart| (Some(Contents::Helm(chart)), Runner::Pod))),
-            ],
-        )?;
-        if contents.is_some() && service_account.is_some() {
-            return Err(Mistake::new(
-                "its Pods run under the ServiceAccount that they name; leave out `serviceAccount`",
-            ));
+        let stays_inside =
+            |name: &str| !name.contains('\0') && name.split('/').all(|part| !["", ".", ".."].contains(&part));
+        match self.files.keys().find(|name| !stays_inside(name)) {
+            Some(name) => {
+                Err(Mistake::new(format!("{name:?} is not a path below `$(scratch)`, such as conf/app.yaml"))
+                    .under("files"))
+            }
+            None => Ok(()),
         }
-        if contents.is_none() && (workload.is_some() || !images.is_empty() || template) {
-            return Err(Mistake::new("`workload`, `images` and `template` go with `manifests` or `helm`"));
+    }
+
+    fn take_contents(&mut self) -> Result<Option<Contents>, Mistake> {
+        let template = self.template;
+        let forms = [
+            (
+                "manifests",
+                self.manifests.take().map(|sources| Contents::Manifests { sources: sources.items, template }),
+            ),
+            ("helm", self.helm.take().map(Contents::Helm)),
+            ("bundle", self.bundle.take().map(Contents::Bundle)),
+        ];
+        if forms.iter().all(|(_, form)| form.is_none()) {
+            return Ok(None);
         }
-        let package = contents.map(|contents| Package { contents, workload, images });
-        Ok(Self { package, runner, args, env, build, replicas, restart, service_account })
+        exactly_one("thing to deploy", forms).map(Some)
+    }
+
+    fn take_runner(&mut self, has_package: bool) -> Result<Runner, Mistake> {
+        let runners = [
+            ("command", self.command.take().map(Runner::Command)),
+            ("tool", self.tool.take().map(Runner::Tool)),
+            ("image", self.image.take().map(Runner::Image)),
+        ];
+        match (runners.iter().any(|(_, runner)| runner.is_some()), has_package) {
+            (true, _) => exactly_one("thing to run", runners),
+            (false, true) => Ok(Runner::Pod),
+            (false, false) => Err(Mistake::new("give one thing to run: command, tool, image, manifests, helm, bundle")),
+        }
+    }
+
+    fn stands_for(&self, runner: &Runner, has_package: bool) -> Result<Option<StandsFor>, Mistake> {
+        match runner {
+            Runner::Image(_) if has_package => Err(Mistake::new(
+                "`image` does not go with `manifests`, `helm` or `bundle`; replace theirs in `images`",
+            )),
+            Runner::Image(_) | Runner::Pod if self.pod => Err(Mistake::new("`pod` goes with `command` or `tool`")),
+            Runner::Image(_) | Runner::Pod => Ok(None),
+            Runner::Command(_) | Runner::Tool(_) if has_package => Ok(Some(StandsFor::Shipped)),
+            Runner::Command(_) | Runner::Tool(_) => {
+                Ok(self.workload.clone().map(StandsFor::Created).or(self.pod.then_some(StandsFor::Plain)))
+            }
+        }
+    }
+
+    /// Refuses the keys that would have no effect.
+    fn check_companions(
+        &self,
+        runner: &Runner,
+        contents: Option<&Contents>,
+        stands_for: Option<&StandsFor>,
+    ) -> Result<(), Mistake> {
+        let has_workload = contents.is_some() || matches!(stands_for, Some(StandsFor::Created(_)));
+        let problem = if has_workload && self.service_account.is_some() {
+            "its Pods run under the ServiceAccount that they name; leave out `serviceAccount`"
+        } else if contents.is_none() && (!self.images.is_empty() || !self.omit.is_empty() || self.template) {
+            "`images`, `omit` and `template` go with `manifests`, `helm` or `bundle`"
+        } else if !has_workload && self.workload.is_some() {
+            "`workload` goes with `manifests`, `helm`, `bundle`, `command` or `tool`"
+        } else if stands_for.is_none() && self.network.is_some() {
+            "`network` goes with a `command` or `tool` that runs as a Pod; add `pod: true`"
+        } else if matches!(runner, Runner::Image(_) | Runner::Pod) && !self.files.is_empty() {
+            "`files` goes with `command` or `tool`"
+        } else {
+            return Ok(());
+        };
+        Err(Mistake::new(problem))
     }
 }

@@ -1,4 +1,6 @@
 //! `$(name)` in strings.
+//!
+//! Names do not nest, but for `$(port.NAME-$(replica))`, which gives each replica a port of its own.
 
 use serde_json::{Map, Value};
 
@@ -23,13 +25,15 @@ pub enum RunName<'a> {
     Replica,
     Host,
     Hostname,
+    Scratch,
+    Tls,
     Env(&'a str),
     Port(&'a str),
     /// A step's name, then a path in the object that it wrote.
     Step(&'a str),
 }
 
-const PLAIN_NAMES: [(&str, RunName<'static>); 7] = [
+const PLAIN_NAMES: [(&str, RunName<'static>); 9] = [
     ("kubeconfig", RunName::Kubeconfig),
     ("namespace", RunName::Namespace),
     ("now", RunName::Now),
@@ -37,6 +41,8 @@ const PLAIN_NAMES: [(&str, RunName<'static>); 7] = [
     ("replica", RunName::Replica),
     ("host", RunName::Host),
     ("hostname", RunName::Hostname),
+    ("scratch", RunName::Scratch),
+    ("tls", RunName::Tls),
 ];
 
 impl<'a> RunName<'a> {
@@ -55,8 +61,8 @@ impl<'a> RunName<'a> {
 pub enum ValueError {
     #[error("`$(i)` has a value only in `repeat` and `populate`")]
     OutsideLoop,
-    #[error("`$(replica)` has a value only in an operator")]
-    OutsideOperator,
+    #[error("`$({0})` has a value only in an operator")]
+    OutsideOperator(&'static str),
     #[error("the environment variable {0} is not set")]
     Unset(String),
     #[error(
@@ -127,6 +133,12 @@ impl<'a> Substitution<'a> {
             // A shell's `$(date +%s)` is no name, and stays as it is.
             let length = after.find(|c: char| !c.is_alphanumeric() && !"_-./[]".contains(c)).unwrap_or(after.len());
             let (name, tail) = after.split_at(length);
+            let (name, tail) = match tail.strip_prefix("$(replica)") {
+                Some(tail) if name.starts_with("port.") && tail.starts_with(')') && !before.ends_with('$') => {
+                    (&*format!("{name}{}", as_text(self.lookup("replica")?, "replica")?), tail)
+                }
+                _ => (name, tail),
+            };
             match (before.strip_suffix('$'), tail.strip_prefix(')').filter(|_| !name.is_empty())) {
                 (None, Some("")) if before.is_empty() && rest.len() == text.len() => return self.lookup(name),
                 (None, Some(tail)) => {

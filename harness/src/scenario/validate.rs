@@ -30,7 +30,10 @@ impl RunValues for StandIns<'_> {
     fn value(&self, name: RunName<'_>) -> Result<Value, ValueError> {
         Ok(match name {
             RunName::Round if !self.in_loop => return Err(ValueError::OutsideLoop),
-            RunName::Replica if !self.in_operator => return Err(ValueError::OutsideOperator),
+            RunName::Replica if !self.in_operator => return Err(ValueError::OutsideOperator("replica")),
+            RunName::Scratch if !self.in_operator => return Err(ValueError::OutsideOperator("scratch")),
+            RunName::Scratch => "scratch".into(),
+            RunName::Tls => "tls".into(),
             RunName::Round | RunName::Replica => 0.into(),
             RunName::Port(_) => 1024.into(),
             RunName::Env(variable) => std::env::var(variable).map_err(|_| ValueError::Unset(variable.into()))?.into(),

@@ -3,10 +3,12 @@
 //! Manifests are objects already, and a chart is rendered into some. A [`Shipment`] finds the operator's workload among
 //! them. Once the rest is applied, the result is [`Deployed`], from which a runner can make replicas.
 
+mod bundle;
 mod chart;
 mod shipment;
 
 pub use self::{
+    bundle::render as render_bundle,
     chart::render as render_chart,
     shipment::{CONTAINER_LISTS, Shipment},
 };

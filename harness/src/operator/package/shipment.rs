@@ -3,6 +3,8 @@
 //! The Pods of a Deployment are all alike, but each replica needs a listener of its own, and has to stay down when a
 //! step says so. So the workload is applied with no replicas, and a runner makes each replica from its template.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use crate::{
@@ -27,6 +29,7 @@ pub struct Shipment {
 impl Shipment {
     /// Finds the operator among `objects`, and replaces the images that `spec` names.
     pub fn new(objects: &[Object], spec: &OperatorSpec) -> Result<Self, ShipmentError> {
+        let objects = &without(objects, spec.package.as_ref().map_or(&[], |package| &package.omit))?;
         let wanted = spec.package.as_ref().and_then(|package| package.workload.as_deref());
         let (name, container) = match wanted.and_then(|wanted| wanted.split_once('/')) {
             Some((name, container)) => (Some(name), Some(container)),
@@ -141,6 +144,17 @@ impl Shipment {
                     containers.into_iter().flatten().filter(|container| container.is_object()).for_each(&mut visit);
                 }
             }
+        }
+    }
+}
+
+/// `objects`, less those of the kinds in `omitted`.
+fn without(objects: &[Object], omitted: &[String]) -> Result<Vec<Object>, ShipmentError> {
+    let kinds = || objects.iter().map(Object::kind);
+    match omitted.iter().find(|kind| !kinds().any(|shipped| shipped == *kind)) {
+        Some(kind) => Err(ShipmentError::Unknown(unknown("kind to omit", kind, kinds().collect::<BTreeSet<_>>()))),
+        None => {
+            Ok(objects.iter().filter(|object| !omitted.iter().any(|kind| kind == object.kind())).cloned().collect())
         }
     }
 }

@@ -6,7 +6,7 @@ use super::{Stage, StepError};
 use crate::run::values::Scope;
 use crate::{
     history::{History, Interval, Replica, Request, Time},
-    operator::{Deployed, OperatorError, Shipment, dns_label, load_images, render_chart},
+    operator::{Deployed, OperatorError, Shipment, dns_label, load_images, render_bundle, render_chart},
     scenario::Contents,
 };
 
@@ -30,6 +30,10 @@ impl Stage {
                 let served = kinds.flat_map(|one| [format!("{}/{}", one.api_version, one.kind), one.api_version]);
                 let served: Vec<String> = served.collect::<BTreeSet<_>>().into_iter().collect();
                 (render_chart(helm, &dns_label(name), &served, &self.around).await?, helm.namespace.as_deref())
+            }
+            Some(Contents::Bundle(folder)) => {
+                let rendered = render_bundle(&self.plan.folder.join(folder), &self.values.namespace);
+                (rendered.map_err(|cause| OperatorError::Bundle(cause.into()))?, None)
             }
             None => return Ok(()),
         };

@@ -37,6 +37,31 @@ impl Operator {
         Self(Draft::of("helm", Draft::of("chart", chart.as_ref()).set("values", values)))
     }
 
+    /// The folder of an OLM bundle that deploys it.
+    pub fn bundle(folder: impl AsRef<Path>) -> Self {
+        Self(Draft::of("bundle", folder.as_ref()))
+    }
+
+    /// With manifests, a chart or a bundle: runs this program in place of the workload's image, as its Pod.
+    pub fn with_command(self, argv: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self(self.0.set("command", words(argv)))
+    }
+
+    /// With a command or a tool: gives it a Pod's files, environment and ports, with no manifests.
+    pub fn pod(self) -> Self {
+        Self(self.0.set("pod", true))
+    }
+
+    /// With a program that runs as a Pod: gives it this machine's network, and so this machine's ports.
+    pub fn host_network(self) -> Self {
+        Self(self.0.set("network", "host"))
+    }
+
+    /// With a command or a tool: writes `text`, substituted, at `path` below each replica's `$(scratch)`.
+    pub fn file(self, path: &str, text: impl Into<String>) -> Self {
+        Self(self.0.add("files", path, text.into()))
+    }
+
     /// With [`helm`](Self::helm): adds a file of values. Later ones win, and `values` wins over all.
     pub fn values_file(self, path: impl AsRef<Path>) -> Self {
         Self(self.0.within("helm", |helm| helm.push("valuesFiles", words([path.as_ref().to_string_lossy()]))))
@@ -47,7 +72,8 @@ impl Operator {
         Self(self.0.within("helm", |helm| helm.set("namespace", namespace.into())))
     }
 
-    /// With manifests or a chart: the operator's Deployment, as `NAME` or `NAME/CONTAINER`, if there are several.
+    /// The operator's Deployment, as `NAME` or `NAME/CONTAINER`: one of several that it ships, or, with only a
+    /// command, one that another operator or a step creates.
     pub fn workload(self, workload: impl Into<String>) -> Self {
         Self(self.0.set("workload", workload.into()))
     }
@@ -55,6 +81,11 @@ impl Operator {
     /// With manifests or a chart: runs `image` instead of the one shipped, which is named with or without its tag.
     pub fn replace_image(self, shipped: &str, image: impl Into<String>) -> Self {
         Self(self.0.add("images", shipped, image.into()))
+    }
+
+    /// With manifests, a chart or a bundle: leaves out the objects of this kind.
+    pub fn omit(self, kind: impl Into<String>) -> Self {
+        Self(self.0.push("omit", words([kind])))
     }
 
     /// With [`manifests`](Self::manifests): substitutes `$(name)` in the files.

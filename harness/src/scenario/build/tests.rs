@@ -25,6 +25,8 @@ operators:
   image: {image: op:1}
   shipped: {manifests: &map {apiVersion: v1, kind: ConfigMap, metadata: {name: m}}, workload: d, images: {a: b}, template: true}
   chart: {helm: {chart: src, values: {a: 1}, valuesFiles: [v.yaml], namespace: n}}
+  bundled: {bundle: src, command: [op], network: host, omit: [Job]}
+  plain: {command: [op], pod: true, files: {a.yaml: $(tls)}}
 steps:
   - {apply: [*map], name: first, template: true}
   - patch: *map
@@ -80,6 +82,8 @@ fn operators(scenario: ScenarioBuilder, map: &ConfigMap) -> ScenarioBuilder {
         .operator("image", Operator::image("op:1"))
         .operator("shipped", Operator::manifests(map).workload("d").replace_image("a", "b").template())
         .operator("chart", Operator::helm("src", json!({"a": 1})).values_file("v.yaml").namespace("n"))
+        .operator("bundled", Operator::bundle("src").with_command(["op"]).host_network().omit("Job"))
+        .operator("plain", Operator::command(["op"]).pod().file("a.yaml", "$(tls)"))
 }
 
 fn faults() -> impl Iterator<Item = Step> {

@@ -18,13 +18,15 @@ dir: .
 vars: {limit: 3, build: new}
 verify: {before: {build: old}, after: {limit: 4}, fails: [few]}
 cluster:
-  {provider: kind, version: "1.30", controllerManager: false, scheduler: true, apiserverArgs: [--v=2], kindConfig: Cargo.toml}
+  {provider: kind, version: "1.30", controllerManager: false, scheduler: true, nodes: 0, apiserverArgs: [--v=2], kindConfig: Cargo.toml}
 operators:
   op: {command: [op], args: [$(build), -v], env: {A: b}, build: [make], replicas: 2, restart: always, serviceAccount: n/sa}
   tool: {tool: kubectl@1.30}
   image: {image: op:1}
   shipped: {manifests: &map {apiVersion: v1, kind: ConfigMap, metadata: {name: m}}, workload: d, images: {a: b}, template: true}
   chart: {helm: {chart: src, values: {a: 1}, valuesFiles: [v.yaml], namespace: n}}
+  bundled: {bundle: src, command: [op], network: host, omit: [Job]}
+  plain: {command: [op], pod: true, files: {a.yaml: $(tls)}}
 steps:
   - {apply: [*map], name: first, template: true}
   - patch: *map
@@ -80,6 +82,8 @@ fn operators(scenario: ScenarioBuilder, map: &ConfigMap) -> ScenarioBuilder {
         .operator("image", Operator::image("op:1"))
         .operator("shipped", Operator::manifests(map).workload("d").replace_image("a", "b").template())
         .operator("chart", Operator::helm("src", json!({"a": 1})).values_file("v.yaml").namespace("n"))
+        .operator("bundled", Operator::bundle("src").with_command(["op"]).host_network().omit("Job"))
+        .operator("plain", Operator::command(["op"]).pod().file("a.yaml", "$(tls)"))
 }
 
 fn faults() -> impl Iterator<Item = Step> {
@@ -122,6 +126,7 @@ fn built() -> Value {
     let map =
         &ConfigMap { metadata: ObjectMeta { name: Some("m".into()), ..Default::default() }, ..Default::default() };
     let cluster = Cluster::new().provider(Provider::Kind).version("1.30").controller_manager(false).scheduler(true);
+    let cluster = cluster.nodes(0);
     let heading = Scenario::builder("all").description("Every key.").reference("here").tag("a").tag("b").dir(".");
     let heading = heading.var("limit", 3).var("build", "new").before("build", "old").after("limit", 4).fails(["few"]);
     let lives = [

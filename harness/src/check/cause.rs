@@ -84,7 +84,7 @@ fn lost_calls(history: &History, window: Interval) -> Vec<String> {
     let describe = |(address, lost): (&String, &Vec<&ServiceCall>)| {
         let last = lost.last()?;
         let calls = counted(lost.iter().filter(|call| call.outcome == last.outcome).count() as u64, "call");
-        Some(format!("{calls} from the apiserver to the Service {address} {}, last at {}.", last.outcome, last.at))
+        Some(format!("{calls} to the Service {address} {}, last at {}.", last.outcome, last.at))
     };
     by_address.iter().filter_map(describe).take(MOST_REFUSALS).collect()
 }

@@ -80,8 +80,8 @@ fn calls_that_found_no_replica_are_named_unless_they_are_old_and_overcome() {
     let explained = |calls: Vec<Event>| {
         judged(json!({"requests": {"verb": "delete", "min": 1}}), &history([request(5.0, Verb::Get, "a")], calls))
     };
-    let said = "2 calls from the apiserver to the Service ns/hook:443 found no ready replica, last at 12.0 s.";
+    let said = "2 calls to the Service ns/hook:443 found no ready replica, last at 12.0 s.";
     assert_is(explained(vec![lost(2.0), reached(3.0), lost(11.0), lost(12.0), reached(13.0), lost(25.0)]), Fail, said);
-    assert_is(explained(vec![lost(2.0)]), Fail, "1 call from the apiserver");
+    assert_is(explained(vec![lost(2.0)]), Fail, "1 call to the Service");
     assert!(!explained(vec![lost(2.0), reached(3.0)]).message.contains("Service"));
 }

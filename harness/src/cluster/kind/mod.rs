@@ -141,7 +141,7 @@ impl KindCluster {
         }
         self.part(Component::ControllerManager)?.pod.dismiss().await?;
         // Pods need it, so unless the scenario wants it watched it stays as kubeadm made it.
-        if self.order.spec.scheduler {
+        if self.order.spec.runs(Component::Scheduler) {
             self.part(Component::Scheduler)?.pod.dismiss().await?;
         }
         Ok(())

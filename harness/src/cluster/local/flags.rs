@@ -26,6 +26,8 @@ pub struct Layout<'a> {
     pub ports: &'a Ports,
     pub artifacts: &'a Path,
     pub etcd: Option<Version>,
+    /// Whether the cluster has simulated nodes.
+    pub has_nodes: bool,
     /// The apiserver's way to local Pods, if there will be any.
     pub egress: Option<&'a Egress>,
     pub apiserver_args: &'a [String],
@@ -125,6 +127,10 @@ impl Layout<'_> {
         let mut flags = self.flags(&plain, &files);
         flags.extend(crate::cluster::settings::prompt_shutdown(version));
         flags.extend(self.egress.map(Egress::flag));
+        if self.has_nodes {
+            // Simulated nodes have no such address, so `logs` and `exec` fail at once and dial nothing.
+            flags.push("--kubelet-preferred-address-types=ExternalDNS".into());
+        }
         // It would treat a plain watch with bookmarks from resourceVersion 0 as a streaming list, and fail it.
         if (32..=34).contains(&version.minor) && !self.etcd.is_some_and(tells_progress) {
             flags.push("--feature-gates=WatchList=false".into());
@@ -147,6 +153,10 @@ impl Layout<'_> {
                 ("flex-volume-plugin-dir", "flex-volumes"),
             ];
             flags.extend(self.flags(&[], &files));
+            if self.has_nodes {
+                // No lease can be renewed during an outage, which must not cost a simulated node its Pods.
+                flags.push("--node-monitor-grace-period=8760h".into());
+            }
         }
         flags
     }

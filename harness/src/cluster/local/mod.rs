@@ -85,6 +85,7 @@ impl LocalCluster {
             ports: &ports,
             artifacts: &order.artifacts,
             etcd,
+            has_nodes: order.spec.nodes > 0,
             egress: egress.as_ref(),
             apiserver_args,
         };

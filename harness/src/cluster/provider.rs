@@ -1,14 +1,14 @@
 //! What every provider's cluster can do.
 
 use std::{
-    net::{IpAddr, Ipv4Addr},
+    net::{IpAddr, Ipv4Addr, SocketAddr},
     path::PathBuf,
     sync::Arc,
 };
 
 use futures::future::BoxFuture;
 
-use super::{error::ClusterError, nodes::Nodes};
+use super::{error::ClusterError, nodes::Nodes, services::Route};
 use crate::{
     access::{Access, Credentials},
     client::{Api, Gate},
@@ -32,9 +32,9 @@ pub trait Cluster: Send + Sync {
         None
     }
 
-    /// Whether its apiserver reaches local Pods through their Services.
-    fn routes_to_local_pods(&self) -> bool {
-        false
+    /// Whether its apiserver reaches local Pods at this address of their Service.
+    fn route(&self, _service: SocketAddr) -> BoxFuture<'_, Route> {
+        Box::pin(async { Route::Never })
     }
 
     /// What every write of a step has to pass, if the cluster is somebody else's.

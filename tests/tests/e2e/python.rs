@@ -5,6 +5,7 @@ use std::{fs, process::Command};
 use crate::{
     docs::blocks,
     support::{Ran, Sandbox, repository},
+    webhooks::with_fixtures,
 };
 
 const BUG: &str = "    patch.status[\"length\"] = length\n";
@@ -39,6 +40,23 @@ fn a_probe_finds_the_kopf_operators_idle_writes() {
     let probe = "probe --json --only=idle-writes --apply deploy/crd.yaml --workload deploy/sample.yaml -- kopf run -A greeter.py";
     let json = kopf_example().kubefault(&probe.split(' ').collect::<Vec<_>>()).exits(1).json();
     assert!(json["findings"][0]["checks"].as_array().unwrap().contains(&"no-ops/greetings".into()), "{json:#}");
+}
+
+#[test]
+#[ignore = "needs kopf"]
+fn a_kopf_operators_admission_webhook_answers_as_it_ships() {
+    let body = "
+operators:
+  guard: {manifests: guard.yaml, command: [kopf, run, --all-namespaces, guard.py]}
+steps:
+  - start: guard
+  - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: owned, labels: {guarded: 'true', owner: me}}}
+  - expect: {admitted: {object: {apiVersion: v1, kind: ConfigMap, metadata: {name: owned}}}}
+  - name: refused
+    apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: stray, labels: {guarded: 'true'}}}
+";
+    let ran = with_fixtures(["guard.py", "guard.yaml"]).run("guard", body);
+    ran.judged("admitted", "pass", "").judged("refused", "inconclusive", "denied the request: it needs an owner");
 }
 
 #[test]

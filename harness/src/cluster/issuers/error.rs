@@ -10,7 +10,7 @@ pub enum IssuerError {
     #[error(transparent)]
     Access(#[from] AccessError),
     #[error("cannot stand in for cert-manager: {0}: {1}")]
-    Definition(String, ApiError),
+    Definition(String, Box<ApiError>),
     #[error("cannot make the certificate: {0}")]
     Signing(#[from] rcgen::Error),
     #[error("the {kind} {name} does not exist")]

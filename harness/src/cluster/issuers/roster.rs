@@ -113,7 +113,9 @@ impl Issuers {
         let office = office(StandIn::CertManager);
         if !objects.iter().any(defines_cert_manager) && !serves_cert_manager(api).await? {
             office.declare();
-            api.apply_all(&definitions()).await.map_err(|(object, cause)| IssuerError::Definition(object, cause))?;
+            api.apply_all(&definitions())
+                .await
+                .map_err(|(object, cause)| IssuerError::Definition(object, cause.into()))?;
         } else if !has_local_pods {
             return Ok(());
         }

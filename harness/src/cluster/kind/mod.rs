@@ -4,7 +4,7 @@ mod static_pod;
 
 use std::{
     collections::BTreeMap,
-    net::IpAddr,
+    net::{IpAddr, SocketAddr},
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -24,6 +24,7 @@ use super::{
     provider::Cluster,
     ready::{self, START_PATIENCE, require_version},
     room::Room,
+    services::{Publisher, Route},
     settings::subject_of,
 };
 use crate::{
@@ -51,6 +52,8 @@ pub struct KindCluster {
     parts: BTreeMap<Component, Part>,
     admin: Access,
     host: (IpAddr, String),
+    /// `None` if there are no local Pods, or no endpoint can lead to them.
+    endpoints: Option<Publisher>,
     nodes: Nodes,
     order: Order,
 }
@@ -121,7 +124,14 @@ impl KindCluster {
             (component, Part { supervised, pod: Arc::new(pod) })
         };
         let parts = Component::ALL.into_iter().zip(pods).map(part).collect();
-        let cluster = Self { parts, admin, host, nodes, order };
+        let endpoints = match host.0 {
+            // An endpoint cannot have a loopback address.
+            IpAddr::V4(address) if order.has_local_pods && !address.is_loopback() => {
+                Some(Publisher::for_nodes(api, order.services.clone(), order.recorder.clone(), address))
+            }
+            _ => None,
+        };
+        let cluster = Self { parts, admin, host, endpoints, nodes, order };
         if let Err(error) = cluster.take_over(&images.join(", ")).await {
             cluster.nodes.export_logs(&cluster.order.artifacts).await;
             return Err(error);
@@ -222,6 +232,18 @@ impl Cluster for KindCluster {
 
     fn nodes(&self) -> Option<&Nodes> {
         Some(&self.nodes)
+    }
+
+    fn route(&self, service: SocketAddr) -> BoxFuture<'_, Route> {
+        Box::pin(async move {
+            if self.endpoints.is_none() {
+                return Route::Never;
+            }
+            let script = r#"timeout 2 bash -c 'exec 3<>"/dev/tcp/$0/$1"' "$@""#;
+            let tried =
+                self.nodes.control_plane.run(script, &[&service.ip().to_string(), &service.port().to_string()]).await;
+            if tried.is_ok() { Route::Open } else { Route::NotYet }
+        })
     }
 
     fn identity<'a>(

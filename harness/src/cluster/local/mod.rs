@@ -3,7 +3,7 @@
 mod flags;
 mod pki;
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, time::Duration};
 
 use futures::{
     FutureExt,
@@ -20,7 +20,7 @@ use super::{
     order::Order,
     provider::Cluster,
     ready::{self, START_PATIENCE},
-    services::Egress,
+    services::{Egress, Route},
     settings::AUDIT_POLICY,
 };
 use crate::{
@@ -136,8 +136,8 @@ impl Cluster for LocalCluster {
         &self.admin
     }
 
-    fn routes_to_local_pods(&self) -> bool {
-        self.egress.is_some()
+    fn route(&self, _service: SocketAddr) -> BoxFuture<'_, Route> {
+        async { if self.egress.is_some() { Route::Open } else { Route::Never } }.boxed()
     }
 
     fn identity<'a>(

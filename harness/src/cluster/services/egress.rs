@@ -10,7 +10,6 @@ use std::{
     os::fd::AsRawFd,
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
 };
 
 use k8s_openapi::api::core::v1::Service;
@@ -19,11 +18,17 @@ use serde_json::json;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{TcpStream, UnixListener, UnixStream},
-    task::JoinSet,
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{endpoints, pods::Services, router::Router, selection::services, tunnel::Tunnel};
+use super::{
+    accept::Connections,
+    endpoints::Publisher,
+    pods::Services,
+    router::Router,
+    selection::{cluster_ip, services},
+    tunnel::Tunnel,
+};
 use crate::{
     client::{Api, ApiError},
     history::{Recorder, ServiceCall},
@@ -34,8 +39,6 @@ const SOCKET: &str = "egress.sock";
 /// The most that macOS allows; Linux takes four bytes more.
 const LONGEST_SOCKET_PATH: usize = 103;
 const LONGEST_HEAD: u64 = 4096;
-/// A lack of file descriptors passes, and must not make a hot loop meanwhile.
-const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
 
 /// Why the apiserver cannot be given a way to local Pods.
 #[derive(Debug, thiserror::Error)]
@@ -49,7 +52,8 @@ pub enum EgressError {
 /// Serves the socket until it is dropped, however often the apiserver restarts.
 pub struct Egress {
     config: PathBuf,
-    _tasks: [AbortOnDropHandle<()>; 2],
+    _serving: AbortOnDropHandle<()>,
+    _endpoints: Publisher,
     /// The socket's path may lead through it.
     _folder: File,
 }
@@ -69,9 +73,9 @@ impl Egress {
             "egressSelections": [{"name": "cluster", "connection": connection}],
         });
         let config = scratch.write_private("egress.json", config.to_string())?;
-        let publishing = tokio::spawn(endpoints::publish(api.clone(), services.clone()));
+        let endpoints = Publisher::for_aggregator(api.clone(), services.clone());
         let serving = tokio::spawn(serve(listener, Arc::new(Dialler { api, router: Router::new(services, recorder) })));
-        Ok(Self { config, _tasks: [publishing, serving].map(AbortOnDropHandle::new), _folder: folder })
+        Ok(Self { config, _serving: AbortOnDropHandle::new(serving), _endpoints: endpoints, _folder: folder })
     }
 
     /// What the apiserver has to be started with.
@@ -90,13 +94,9 @@ fn socket_path(path: &Path, folder: &File) -> PathBuf {
 }
 
 async fn serve(listener: UnixListener, dialler: Arc<Dialler>) {
-    let mut connections = JoinSet::new();
+    let mut connections = Connections::default();
     loop {
-        match listener.accept().await {
-            Ok((caller, _)) => drop(connections.spawn(dialler.clone().answer(caller))),
-            Err(_) => tokio::time::sleep(PAUSE_AFTER_ERROR).await,
-        }
-        while connections.try_join_next().is_some() {}
+        connections.add(listener.accept().await.map(|(caller, _)| dialler.clone().answer(caller))).await;
     }
 }
 
@@ -180,7 +180,6 @@ impl Dialler {
     /// The apiserver's cache needs no etcd, and is where the caller learnt the address.
     async fn service_at(&self, address: IpAddr) -> Result<Option<Service>, ApiError> {
         let all: ObjectList<Service> = self.api.get_as(&(services().path(None, None) + "?resourceVersion=0")).await?;
-        let cluster_ip = |service: &Service| service.spec.as_ref()?.cluster_ip.as_ref()?.parse::<IpAddr>().ok();
         Ok(all.into_iter().find(|service| cluster_ip(service) == Some(address)))
     }
 }

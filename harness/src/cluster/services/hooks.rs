@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use k8s_openapi::{ByteString, api::core::v1::Service, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::client::{Api, ApiError, Resource};
@@ -56,6 +56,14 @@ pub struct ServiceReference {
     pub namespace: String,
     pub name: String,
     pub port: u16,
+}
+
+impl ServiceReference {
+    /// Whether it names `service`.
+    pub fn is(&self, service: &Service) -> bool {
+        service.metadata.namespace.as_ref() == Some(&self.namespace)
+            && service.metadata.name.as_ref() == Some(&self.name)
+    }
 }
 
 /// How the apiserver reaches a server. All three kinds of configuration have these fields.

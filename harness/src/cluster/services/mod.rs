@@ -1,13 +1,15 @@
 //! Leads the cluster's Services to the Pods that run on this machine.
 //!
 //! The apiserver calls webhooks and aggregated APIs at the cluster IP of a Service. A local one is told to open such
-//! connections through our socket (`egress`), where the `router` picks a ready replica among the `pods`, and a `tunnel`
-//! carries the bytes. TLS runs from end to end, so no configuration has to change. The aggregator also wants to see
-//! `endpoints`. A start waits in `reception` until the `hooks` that lead to its replica would be answered: the replica's
-//! certificate must be one that they `trust`, and the apiserver must have taken them up (`uptake`).
+//! connections through our socket (`egress`), and real nodes are led to `forwarders` by `endpoints`. Either way the
+//! `router` picks a ready replica among the `pods`, and a `tunnel` carries the bytes. TLS runs from end to end, so no
+//! configuration has to change. A start waits in `reception` until the `hooks` that lead to its replica would be
+//! answered: they must `trust` its certificate, and the apiserver must have taken them up (`uptake`).
 
+mod accept;
 mod egress;
 mod endpoints;
+mod forwarders;
 mod hooks;
 mod pods;
 mod reception;
@@ -19,6 +21,7 @@ mod uptake;
 
 pub use self::{
     egress::{Egress, EgressError},
+    endpoints::Publisher,
     pods::{Backend, LocalPod, Services},
-    reception::{Reception, Unanswered},
+    reception::{Reception, Route, Unanswered},
 };

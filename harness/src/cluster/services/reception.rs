@@ -3,18 +3,20 @@
 use std::{
     collections::HashSet,
     io,
+    net::SocketAddr,
     sync::{Mutex, PoisonError},
     time::Duration,
 };
 
+use futures::future::BoxFuture;
 use k8s_openapi::api::core::v1::Service;
-use kube::{ResourceExt, api::ObjectList};
+use kube::api::ObjectList;
 use tokio::time::timeout;
 
 use super::{
     hooks::{self, Hook, Purpose},
     pods::LocalPod,
-    selection::{selects, services, target_port},
+    selection::{cluster_ip, selects, services, target_port},
     trust::{self, Distrust},
     uptake,
 };
@@ -22,12 +24,19 @@ use crate::client::{Api, ApiError};
 
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(5);
 
+/// Whether a cluster leads a Service's address to local Pods.
+pub enum Route {
+    Open,
+    NotYet,
+    Never,
+}
+
 /// Why a call that leads to a replica would fail.
 #[derive(Debug, thiserror::Error)]
 pub enum Unanswered {
     #[error("{hook}, but {lack}")]
     Hook { hook: String, lack: Lack },
-    #[error("{0}, and only the `local` provider leads such calls to a program on this machine")]
+    #[error("{0}, and this cluster cannot lead such calls to a program on this machine")]
     Unrouted(String),
     #[error(transparent)]
     Api(#[from] ApiError),
@@ -38,6 +47,10 @@ pub enum Unanswered {
 pub enum Lack {
     #[error("the Service has no such port, or its `targetPort` names no port of the container")]
     Port,
+    #[error("the Service has no cluster IP")]
+    Address,
+    #[error("the cluster's nodes do not lead its address to this machine")]
+    Route,
     #[error("the replica does not listen on port {port}: {cause}")]
     Listener { port: u16, cause: io::Error },
     #[error("the replica is not ready")]
@@ -56,8 +69,13 @@ pub struct Reception {
 }
 
 impl Reception {
-    /// Succeeds if every hook that leads to `pod` would be answered now. `is_routed` says if the cluster can reach it.
-    pub async fn check(&self, api: &Api, pod: &LocalPod, is_routed: bool) -> Result<(), Unanswered> {
+    /// Succeeds if every hook that leads to `pod` would be answered now. `route` asks the cluster about an address.
+    pub async fn check<'a>(
+        &self,
+        api: &Api,
+        pod: &LocalPod,
+        route: impl Fn(SocketAddr) -> BoxFuture<'a, Route>,
+    ) -> Result<(), Unanswered> {
         let nearby: ObjectList<Service> = api.get_as(&services().path(Some(&pod.namespace), None)).await?;
         let own: Vec<Service> = nearby.into_iter().filter(|service| selects(service, pod)).collect();
         if own.is_empty() {
@@ -66,15 +84,17 @@ impl Reception {
         let mut answered: Vec<Hook> = Vec::new();
         for purpose in Purpose::ALL {
             for hook in hooks::read(api, purpose).await? {
-                let is_named = |service: &&Service| {
-                    hook.service.namespace == pod.namespace && hook.service.name == service.name_any()
-                };
-                let Some(service) = own.iter().find(is_named) else { continue };
-                if !is_routed {
-                    return Err(Unanswered::Unrouted(hook.to_string()));
-                }
+                let Some(service) = own.iter().find(|service| hook.service.is(service)) else { continue };
                 if !answered.iter().any(|other| other.service == hook.service && other.bundle == hook.bundle) {
+                    let address = cluster_ip(service).ok_or_else(|| lacking(&hook, Lack::Address))?;
+                    let route = route(SocketAddr::new(address, hook.service.port)).await;
+                    if matches!(route, Route::Never) {
+                        return Err(Unanswered::Unrouted(hook.to_string()));
+                    }
                     greet(&hook, service, pod).await.map_err(|lack| lacking(&hook, lack))?;
+                    if matches!(route, Route::NotYet) {
+                        return Err(lacking(&hook, Lack::Route));
+                    }
                 }
                 answered.push(hook);
             }

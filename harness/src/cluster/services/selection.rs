@@ -1,5 +1,7 @@
 //! Which local Pods are behind a Service, and at which of their ports.
 
+use std::net::IpAddr;
+
 use k8s_openapi::{
     api::core::v1::{Service, ServicePort},
     apimachinery::pkg::util::intstr::IntOrString,
@@ -24,6 +26,11 @@ pub fn selects(service: &Service, pod: &LocalPod) -> bool {
 pub fn is_endpoint(service: &Service, pod: &LocalPod) -> bool {
     let takes_unready = service.spec.as_ref().is_some_and(|spec| spec.publish_not_ready_addresses == Some(true));
     selects(service, pod) && (takes_unready || pod.backend.is_ready())
+}
+
+/// A headless Service has none.
+pub fn cluster_ip(service: &Service) -> Option<IpAddr> {
+    service.spec.as_ref()?.cluster_ip.as_ref()?.parse().ok()
 }
 
 /// The TCP ports of `service`.

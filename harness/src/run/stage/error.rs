@@ -44,7 +44,7 @@ pub enum StepError {
     Object { object: String, cause: ApiError },
     /// `omit` has the kinds to leave out, if the object is from a package.
     #[error("{object}: {cause}\n{}", kind_hint(omit))]
-    UnknownKind { object: String, cause: ApiError, omit: Vec<String> },
+    UnknownKind { object: String, cause: Box<ApiError>, omit: Vec<String> },
     #[error(transparent)]
     Issuer(#[from] IssuerError),
     #[error(
@@ -52,11 +52,11 @@ pub enum StepError {
          leave the kind out with `omit`.",
         seconds(*patience)
     )]
-    NotServed { replica: Replica, patience: Duration, cause: Unanswered },
+    NotServed { replica: Replica, patience: Duration, cause: Box<Unanswered> },
     #[error(
-        "{0}. Use that provider, run the operator's image in place of a `command`, or leave the kind out with `omit`."
+        "{0}. Use the `local` provider, run the operator's image in place of a `command`, or leave the kind out with `omit`."
     )]
-    Unrouted(Unanswered),
+    Unrouted(Box<Unanswered>),
     #[error("{0} is not running")]
     NotRunning(Target),
     #[error("no replica of {0} holds a lock; first `wait` for a `lease` check with `heldBy`")]
@@ -93,7 +93,7 @@ fn kind_hint(omit: &[String]) -> String {
 
 /// How the apiserver says that it could not connect to a webhook behind a Service, whose name and namespace it gives.
 static UNREACHED_WEBHOOK: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let reasons = "not found|no endpoints|connection refused|dial tcp|deadline exceeded|Client.Timeout";
+    let reasons = "not found|no endpoints|connection re(?:fused|set)|EOF|dial tcp|deadline exceeded|Client.Timeout";
     Regex::new(&format!(r#"webhook.*Post "?https://([^./]+)\.([^./]+)\.svc:.*(?:{reasons})"#)).ok()
 });
 

@@ -40,7 +40,7 @@ impl Stage {
         match self.api.in_namespace(namespace).apply_all(objects).await {
             Err((object, cause @ ApiError::Unserved { .. })) => {
                 let omit = if origin == Origin::Package { self.unserved_kinds(objects).await } else { Vec::new() };
-                Err(StepError::UnknownKind { object, cause, omit })
+                Err(StepError::UnknownKind { object, cause: cause.into(), omit })
             }
             applied => Ok(applied?),
         }
@@ -64,19 +64,23 @@ impl Stage {
             return Ok(());
         }
         let has_faults = self.around.proxy.has_faults();
-        let is_routed = self.around.cluster.routes_to_local_pods();
+        let route = |address| self.around.cluster.route(address);
         let began = Instant::now();
         loop {
             let latest = self.around.services.pods().into_iter().rfind(|pod| pod.replica == *replica);
             let Some(pod) = latest else { return Ok(()) };
-            let Err(cause) = self.reception.check(&self.api, &pod, is_routed).await else { return Ok(()) };
+            let Err(cause) = self.reception.check(&self.api, &pod, route).await else { return Ok(()) };
             drop(pod);
             let waited = began.elapsed();
             match cause {
-                Unanswered::Unrouted(_) => return Err(StepError::Unrouted(cause)),
+                Unanswered::Unrouted(_) => return Err(StepError::Unrouted(cause.into())),
                 _ if has_faults && waited >= PATIENCE_UNDER_FAULTS => return Ok(()),
                 _ if waited >= SERVE_PATIENCE => {
-                    return Err(StepError::NotServed { replica: replica.clone(), patience: SERVE_PATIENCE, cause });
+                    return Err(StepError::NotServed {
+                        replica: replica.clone(),
+                        patience: SERVE_PATIENCE,
+                        cause: cause.into(),
+                    });
                 }
                 _ => sleep(LOOK_EVERY.max(waited / PAUSE_SHARE)).await,
             }

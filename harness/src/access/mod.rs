@@ -1,5 +1,6 @@
 //! How to reach an API server, and the certificates that prove who calls.
 
+mod anyone;
 mod authority;
 mod error;
 
@@ -10,11 +11,16 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use rustls::crypto::CryptoProvider;
 use serde_json::json;
 
+pub use anyone::trusting_anyone;
 pub use authority::{Authority, CertifiedKey};
 pub use error::AccessError;
 
 /// What containers call this machine where Docker or Podman runs in a virtual one.
 pub const HOST_ALIASES: [&str; 2] = ["host.docker.internal", "host.containers.internal"];
+
+/// What Pods call the apiserver.
+pub const IN_CLUSTER_NAMES: [&str; 4] =
+    ["kubernetes.default.svc.cluster.local", "kubernetes.default.svc", "kubernetes.default", "kubernetes"];
 
 /// Where an API server listens.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use super::sandbox::{Confinement, SandboxError};
+
 /// A program and its arguments. It inherits our environment, less `env_remove`, plus `env`.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Command {
@@ -12,6 +14,7 @@ pub(crate) struct Command {
     pub env: Vec<(String, String)>,
     pub env_remove: Vec<String>,
     pub dir: Option<PathBuf>,
+    pub confinement: Option<Confinement>,
 }
 
 impl Command {
@@ -111,6 +114,8 @@ pub(crate) enum SpawnError {
     Log { path: PathBuf, cause: io::Error },
     #[error("cannot start /bin/sh, which cleans up after child processes: {0}")]
     Guard(io::Error),
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
     #[error("cannot start `{command}`: {cause}")]
     System { command: String, cause: io::Error },
 }

@@ -74,9 +74,9 @@ pub enum ValueError {
     NotHere(&'static str),
     #[error("{variable}: {cause}")]
     Environment { variable: String, cause: std::env::VarError },
-    /// No port could be reserved.
+    /// No port could be reserved, or no certificate made.
     #[error(transparent)]
-    Port(Box<dyn std::error::Error + Send + Sync>),
+    Unavailable(Box<dyn std::error::Error + Send + Sync>),
     #[error("the step in `steps.{0}` has not been taken yet")]
     NotTaken(String),
     #[error("the object has nothing at `steps.{0}`")]

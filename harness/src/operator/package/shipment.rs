@@ -30,12 +30,14 @@ impl Shipment {
     /// Finds the operator among `objects`, and replaces the images that `spec` names.
     pub fn new(objects: &[Object], spec: &OperatorSpec) -> Result<Self, ShipmentError> {
         let objects = &without(objects, spec.package.as_ref().map_or(&[], |package| &package.omit))?;
-        let wanted = spec.package.as_ref().and_then(|package| package.workload.as_deref());
+        let wanted = spec.workload();
         let (name, container) = match wanted.and_then(|wanted| wanted.split_once('/')) {
             Some((name, container)) => (Some(name), Some(container)),
             None => (wanted, None),
         };
-        let workloads = || objects.iter().enumerate().filter(|(_, object)| WORKLOADS.contains(&object.kind()));
+        // A DaemonSet has no way to be applied without Pods, so it can only be one that another has created.
+        let is_workload = |object: &Object| WORKLOADS.contains(&object.kind()) || spec.package.is_none();
+        let workloads = || objects.iter().enumerate().filter(|(_, object)| is_workload(object));
         let names = || workloads().filter_map(|(_, object)| object.name());
         let chosen: Vec<_> = workloads().filter(|(_, object)| name.is_none() || object.name() == name).collect();
         let (workload, object) = match (&chosen[..], name) {

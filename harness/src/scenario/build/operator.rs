@@ -57,6 +57,11 @@ impl Operator {
         Self(self.0.set("network", "host"))
     }
 
+    /// With a program that runs as a Pod: refuses to run on a machine that cannot isolate its network.
+    pub fn isolated_network(self) -> Self {
+        Self(self.0.set("network", "isolated"))
+    }
+
     /// With a command or a tool: writes `text`, substituted, at `path` below each replica's `$(scratch)`.
     pub fn file(self, path: &str, text: impl Into<String>) -> Self {
         Self(self.0.add("files", path, text.into()))

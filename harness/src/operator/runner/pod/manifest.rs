@@ -6,12 +6,11 @@ use crate::{
     access::Endpoint,
     operator::{
         package::{CONTAINER_LISTS, Shipment},
-        runner::in_cluster::{SERVICE_ACCOUNT, in_cluster_env},
+        runner::in_cluster::{CLUSTER_AUTHORITY, SERVICE_ACCOUNT, in_cluster_env},
     },
     scenario::{OperatorSpec, RestartPolicy, items_mut},
 };
 
-const CLUSTER_AUTHORITY: &str = "kube-root-ca.crt";
 const VOLUME: &str = "kubefault-api-access";
 
 /// What tells one replica's Pod from its template.

@@ -2,6 +2,7 @@
 //!
 //! A guard kills each child's tree when we die. What no guard can remove, such as folders and containers, is written
 //! in a record of `leftovers`, for the next run to sweep. [`Supervised`] puts the lives of a child into a history.
+//! A child may run in a [`Sandbox`], and is then looked after in just the same way.
 //!
 //! Without `/proc` (macOS) a process tree is only its process group, and usage and memory are unknown.
 
@@ -16,7 +17,9 @@ mod output;
 mod port;
 mod procfs;
 mod pump;
+mod relay;
 mod running;
+mod sandbox;
 mod scratch;
 mod supervised;
 mod sync;
@@ -36,7 +39,9 @@ pub(crate) use memory::{available_memory, cores};
 pub(crate) use output::{CommandError, output};
 pub(crate) use port::{Port, PortError};
 pub(crate) use pump::Sink;
+pub(crate) use relay::{NamedPorts, Relays};
 pub(crate) use running::{ControlError, Ending, Obeying, Running};
+pub(crate) use sandbox::{Confinement, Forbidden, Mount, Net, Sandbox, SandboxError, View};
 pub(crate) use scratch::{Scratch, ScratchError, sweep_scratch};
 pub(crate) use supervised::{Birth, Care, Launcher, Supervised};
 pub(crate) use sync::lock;

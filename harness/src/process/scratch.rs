@@ -49,6 +49,13 @@ impl Scratch {
         self.0.path()
     }
 
+    /// Makes a folder in it, unless that is there.
+    pub fn create_folder(&self, name: impl AsRef<Path>) -> Result<PathBuf, ScratchError> {
+        let path = self.path().join(name);
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&path);
+        made.map(|()| path.clone()).map_err(|cause| ScratchError { path, cause })
+    }
+
     /// Writes a file with mode 0600. It replaces an earlier one at a stroke, so no reader sees half of it.
     pub fn write_private(&self, name: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<PathBuf, ScratchError> {
         let path = self.path().join(name);

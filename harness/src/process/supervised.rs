@@ -259,7 +259,7 @@ impl Shared {
                 }
             };
             let Some(crashed) = lock(&self.life).as_ref().map(|life| life.crashed) else { return };
-            let status = exit.to_string();
+            let status = running.cause_of_end().map_or_else(|| exit.to_string(), |cause| format!("{exit}, {cause}"));
             tracing::debug!("{} ended with {status}", self.replica);
             if crashed || stopped.is_cancelled() {
                 let restarts = self.care.restarts && !stopped.is_cancelled();

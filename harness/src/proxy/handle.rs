@@ -12,15 +12,15 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     error::ProxyError,
-    gates::Gates,
+    gates::{Doors, Gates},
     serve::{CrashHook, Shared, Site},
     tls,
     upstream::{DialError, Dialer, Identity, Pool},
 };
 use crate::{
-    access::{Access, Authority, Credentials, Endpoint, HOST_ALIASES},
+    access::{Access, Authority, Credentials, Endpoint, HOST_ALIASES, IN_CLUSTER_NAMES},
     history::{FaultId, Recorder, Replica},
-    process::Port,
+    process::{Net, Port},
     scenario::Fault,
 };
 
@@ -87,6 +87,16 @@ impl Proxy {
 
     /// Makes a listener. While the apiserver is down, it starts out closed.
     pub async fn listen(&self, spec: ListenerSpec) -> Result<Listener, ProxyError> {
+        self.listen_in(Net::default(), None, spec).await
+    }
+
+    /// Makes a listener in `network`, which also answers on `second_port`.
+    pub async fn listen_in(
+        &self,
+        network: Net,
+        second_port: Option<u16>,
+        spec: ListenerSpec,
+    ) -> Result<Listener, ProxyError> {
         let ListenerSpec { replica, credentials, bind, on_crash } = spec;
         let Inner { shared, gates, authority, namespace, .. } = &*self.0;
         let dialer = &shared.dialer;
@@ -98,14 +108,11 @@ impl Proxy {
         }
         let token = hex::encode(rand::random::<[u8; 32]>());
         shared.recorder.conceal(&token);
+        let host = bind.to_string();
+        let names = [&[&host, "localhost"][..], &HOST_ALIASES, &IN_CLUSTER_NAMES].concat();
         let site = Site {
             shared: shared.clone(),
-            acceptor: tls::acceptor(&authority.server(&[
-                &bind.to_string(),
-                "localhost",
-                HOST_ALIASES[0],
-                HOST_ALIASES[1],
-            ])?)?,
+            acceptor: tls::acceptor(&authority.server(&names)?)?,
             token: token.clone(),
             lending: Pool::new(dialer.clone(), Identity::new(dialer.endpoint(), Some(&credentials))?),
             plain: Pool::new(dialer.clone(), dialer.anonymous().clone()),
@@ -115,9 +122,9 @@ impl Proxy {
         };
         let port = Port::reserve()?;
         let address = SocketAddr::new(bind, port.number());
-        gates.add(address, Arc::new(site)).map_err(|source| ProxyError::Listen { address, source })?;
-        let endpoint =
-            Endpoint { host: bind.to_string(), port: port.number(), authority: authority.certificate().into() };
+        let doors = Doors { network, address, second_port };
+        gates.add(doors, Arc::new(site)).map_err(|source| ProxyError::Listen { address, source })?;
+        let endpoint = Endpoint { host, port: port.number(), authority: authority.certificate().into() };
         let access = Access { endpoint, credentials: Credentials::Token(token), namespace: namespace.clone() };
         Ok(Listener { proxy: self.clone(), address, access, _port: port })
     }

@@ -25,7 +25,8 @@ pub struct OperatorSpec {
     pub runner: Runner,
     /// The Pod that its program stands in for, if it does.
     pub stands_for: Option<StandsFor>,
-    pub network: Network,
+    /// With none, it is isolated where this machine allows that.
+    pub network: Option<Network>,
     pub args: Argv,
     pub env: IndexMap<String, String>,
     /// Text by its path below `$(scratch)`.
@@ -73,11 +74,10 @@ pub enum StandsFor {
 }
 
 /// What a program that runs as a Pod can reach.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Network {
     /// The apiserver and the scenario's `$(port.NAME)` ports. Its own ports clash with no other's.
-    #[default]
     Isolated,
     /// All that this machine can reach. Its ports are this machine's.
     Host,
@@ -105,6 +105,14 @@ impl OperatorSpec {
     /// Whether it is a program on this machine that stands in for a Pod.
     pub fn is_local_pod(&self) -> bool {
         self.stands_for.is_some()
+    }
+
+    /// Its workload, as `NAME` or `NAME/CONTAINER`, if the scenario names one.
+    pub fn workload(&self) -> Option<&str> {
+        match &self.stands_for {
+            Some(StandsFor::Created(workload)) => Some(workload),
+            _ => self.package.as_ref()?.workload.as_deref(),
+        }
     }
 
     /// The form of its package, if it has one.
@@ -159,7 +167,7 @@ struct WrittenOperator {
     bundle: Option<PathBuf>,
     /// Gives a `command` or `tool` a Pod's files, environment and ports, with no manifests.
     pod: bool,
-    /// What a `command` or `tool` that runs as a Pod can reach. The default is `isolated`.
+    /// What a `command` or `tool` that runs as a Pod can reach. By default it is isolated where the machine allows that.
     network: Option<Network>,
     /// More arguments.
     args: Argv,
@@ -202,7 +210,7 @@ impl TryFrom<WrittenOperator> for OperatorSpec {
             package: contents.map(|contents| Package { contents, workload, images, omit }),
             runner,
             stands_for,
-            network: written.network.unwrap_or_default(),
+            network: written.network,
             args,
             env,
             files,

@@ -3,14 +3,13 @@
 use super::{Error, Options};
 use crate::{
     cluster::{Context, KindConfig, Supplier},
-    scenario::{Action, Check, Component, Filter, Plan, Provider, ScenarioError},
+    scenario::{Action, Check, Component, Filter, OperatorSpec, Plan, Provider, ScenarioError, StandsFor},
 };
 
 /// Where the clusters of `plan` come from, if `provider` has all that it needs.
 pub fn supplier(provider: Provider, plan: &Plan, options: &Options) -> Result<Supplier, Error> {
-    if let Some((name, _)) = plan.operators.iter().find(|(_, spec)| spec.runs_in_pods() && provider != Provider::Kind) {
-        let message = format!("it runs in Pods, which the {provider} provider cannot watch; use --provider kind");
-        return Err(plan.error(&["operators", name], message).into());
+    for (name, spec) in &plan.operators {
+        can_run(spec, provider).map_err(|unfit| plan.error(&["operators", name], unfit))?;
     }
     Ok(match provider {
         Provider::Local => Supplier::Local,
@@ -27,6 +26,29 @@ pub fn supplier(provider: Provider, plan: &Plan, options: &Options) -> Result<Su
             })?)
         }
     })
+}
+
+/// Why a provider cannot run an operator.
+#[derive(Debug, thiserror::Error)]
+enum Unfit {
+    #[error(
+        "it runs in Pods, which the {0} provider cannot watch; use --provider kind, or add a `command` to run in \
+         place of its image"
+    )]
+    NoNodes(Provider),
+    #[error("the existing provider's cluster could not call a Pod on this machine; use --provider local or kind")]
+    Unreachable,
+    #[error("the {0} provider would run that workload's own Pods beside this program; use --provider local")]
+    Doubled(Provider),
+}
+
+fn can_run(spec: &OperatorSpec, provider: Provider) -> Result<(), Unfit> {
+    match (&spec.stands_for, provider) {
+        (None, Provider::Local | Provider::Existing) if spec.runs_in_pods() => Err(Unfit::NoNodes(provider)),
+        (Some(StandsFor::Shipped), Provider::Existing) => Err(Unfit::Unreachable),
+        (Some(StandsFor::Created(_)), Provider::Kind | Provider::Existing) => Err(Unfit::Doubled(provider)),
+        _ => Ok(()),
+    }
 }
 
 impl Options {

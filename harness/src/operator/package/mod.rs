@@ -8,7 +8,7 @@ mod chart;
 mod shipment;
 
 pub use self::{
-    bundle::render as render_bundle,
+    bundle::{BundleError, render as render_bundle},
     chart::render as render_chart,
     shipment::{CONTAINER_LISTS, Shipment},
 };

@@ -10,7 +10,7 @@ use crate::run::values::Scope;
 use crate::{
     check::LockHistory,
     history::{Change, Replica, Time},
-    operator::OperatorReplica,
+    operator::{OperatorReplica, Outset},
     process::Ending,
     scenario::{Control, NamespacedName, Target, Which},
 };
@@ -93,12 +93,17 @@ impl Stage {
     async fn start_replica(&self, replica: &Replica) -> Result<Time, StepError> {
         let member = &self.replicas[replica];
         let kubeconfig = &member.kubeconfig(&self.plan.operators[&*replica.name].runner);
-        let scope = Scope::Replica { values: &self.values, index: replica.index, kubeconfig };
+        let scope =
+            Scope::Replica { values: &self.values, index: replica.index, kubeconfig, scratch: &member.scratch() };
         let spec = self.plan.decode_operator(&replica.name, &scope)?;
         self.require_account(spec.service_account.as_ref()).await?;
-        let (deployed, ran) = (self.deployed.get(&*replica.name), member.supervised().is_running());
-        let began = member.start(&spec, deployed.cloned()).await?;
-        if deployed.is_some() && !ran {
+        let ran = member.supervised().is_running();
+        let deployed = self.deployed.get(&*replica.name).cloned();
+        let outset = Outset { deployed, ports: &self.values.ports, is_away: self.observer.is_away() };
+        let began = member.start(&spec, outset).await?;
+        if spec.is_local_pod() {
+            self.until_pod_serves(replica, (!ran).then_some(began)).await?;
+        } else if spec.runs_in_pods() && !ran {
             self.until_pod_works(replica, began).await?;
         }
         Ok(began)
@@ -111,6 +116,12 @@ impl Stage {
             found.map_err(|cause| (format!("ServiceAccount {namespace}/{name}"), cause))?;
         }
         Ok(())
+    }
+
+    /// Lets the next step reach each of the scenario's ports that listens by now, in whichever network.
+    pub(super) fn relay_ports(&self) -> Result<(), StepError> {
+        // The first round opens the ports of servers in sandboxes on this machine, and the second in other sandboxes.
+        Ok(self.replicas.values().chain(self.replicas.values()).try_for_each(OperatorReplica::relay_ports)?)
     }
 
     /// Records what operators have printed of lines that have no end yet.

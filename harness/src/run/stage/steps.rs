@@ -112,7 +112,11 @@ impl Stage {
         recorder.record(Event::StepBegan(record));
         self.reporter.phase(Phase::Step { label: label.clone(), lasts: longest(&step.action) });
 
-        let outcome = self.act(&step, template, &written).await;
+        let outcome = async {
+            self.relay_ports()?;
+            self.act(&step, template, &written).await
+        };
+        let outcome = outcome.await;
         let at = recorder.now();
         recorder.record(Event::StepEnded { at });
         self.windows.last_end = match outcome {

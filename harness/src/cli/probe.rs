@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Exit, Failure, batch::repeating_command, flags::ClusterArgs, note, print, progress::Display};
 use crate::{
     history::Verdict,
-    probe::{Baseline, Kind, Probed, Settings, Status, Subject},
+    probe::{Baseline, Form, Kind, Probed, Settings, Setup, Status, Subject},
     report::{BatchPlan, Missing, Reports, Results, for_log},
     scenario::{Scenario, Span, parse_assignment},
     schedule::{Invocation, OwnedFolder},
@@ -16,12 +16,33 @@ use crate::{
 /// Find an operator's bugs with no scenario written
 #[derive(Debug, clap::Args)]
 #[command(
-    override_usage = "kubefault probe [OPTIONS] [--apply PATH]... [--workload PATH]... -- COMMAND...\n       kubefault probe [OPTIONS] SCENARIO"
+    override_usage = "kubefault probe [OPTIONS] [--manifests PATH | --helm CHART | --bundle DIR | --pod] [--workload PATH]... -- COMMAND...\n       kubefault probe [OPTIONS] SCENARIO"
 )]
 pub struct Args {
     /// A scenario to take the operator and the workload from
-    #[arg(required_unless_present = "command", conflicts_with_all = ["command", "apply", "workload"])]
+    #[arg(required_unless_present = "command", conflicts_with_all = ["command", "form", "nodes", "apply", "workload"])]
     scenario: Option<PathBuf>,
+    /// Manifests, or a kustomization, that deploy the operator; the command runs as their Pod
+    #[arg(long, value_name = "PATH", groups = ["form", "package"])]
+    manifests: Vec<PathBuf>,
+    /// A chart that deploys the operator; the command runs as its Pod
+    #[arg(long, value_name = "CHART", groups = ["form", "package"])]
+    helm: Option<PathBuf>,
+    /// An OLM bundle that deploys the operator; the command runs as its Pod
+    #[arg(long, value_name = "DIR", groups = ["form", "package"])]
+    bundle: Option<PathBuf>,
+    /// Give the command a Pod's files, environment and ports, with no manifests
+    #[arg(long, group = "form")]
+    pod: bool,
+    /// The operator's own, if it ships several workloads
+    #[arg(long, value_name = "NAME[/CONTAINER]", requires = "package")]
+    deployment: Option<String>,
+    /// Leave the objects of this kind out of what the operator ships
+    #[arg(long, value_name = "KIND", value_delimiter = ',', requires = "package")]
+    omit: Vec<String>,
+    /// Simulate this many nodes, on which Pods become ready
+    #[arg(long, value_name = "N")]
+    nodes: Option<u16>,
     /// Manifests to apply before the operator starts
     #[arg(long, value_name = "PATH")]
     apply: Vec<PathBuf>,
@@ -31,9 +52,9 @@ pub struct Args {
     /// Only these kinds of trial: idle-writes, outage, watch, backoff, discovery, lease, scale, crash, lost-reply
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     only: Vec<Kind>,
-    /// The scenario's operator to probe; by default, the one that is started last
-    #[arg(long, value_name = "NAME", requires = "scenario")]
-    operator: Option<String>,
+    /// The scenario's operators to probe as one; by default, only the one that is started last
+    #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "scenario")]
+    operator: Vec<String>,
     /// Override a var of the scenario
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_assignment, requires = "scenario")]
     set: Vec<(String, Value)>,
@@ -65,6 +86,27 @@ pub struct Args {
     command: Vec<String>,
 }
 
+impl Args {
+    fn setup(&self) -> Setup {
+        let form = match (&self.helm, &self.bundle) {
+            (Some(chart), _) => Form::Helm(chart.clone()),
+            (_, Some(folder)) => Form::Bundle(folder.clone()),
+            _ if !self.manifests.is_empty() => Form::Manifests(self.manifests.clone()),
+            _ if self.pod => Form::Pod,
+            _ => Form::Process,
+        };
+        Setup {
+            command: self.command.clone(),
+            form,
+            deployment: self.deployment.clone(),
+            omit: self.omit.clone(),
+            nodes: self.nodes,
+            apply: self.apply.clone(),
+            workload: self.workload.clone(),
+        }
+    }
+}
+
 pub async fn main(args: Args) -> Result<Exit, Failure> {
     let existing = args.cluster.take_out()?;
     let mut options = args.cluster.options()?;
@@ -80,8 +122,8 @@ pub async fn main(args: Args) -> Result<Exit, Failure> {
         return Err(Failure::bad_input("--patience and --settle must be above zero, and at most a day"));
     }
     let subject = match &args.scenario {
-        Some(path) => Subject::of_scenario(&Scenario::load(path)?, args.operator.as_deref(), &options)?,
-        None => Subject::of_command(&args.command, &args.apply, &args.workload, &options)?,
+        Some(path) => Subject::of_scenario(&Scenario::load(path)?, &args.operator, &options)?,
+        None => Subject::of_command(&args.setup(), &options)?,
     };
     let is_new = |path: &&PathBuf| args.update_baseline && !path.exists();
     let mut baseline =

@@ -157,7 +157,7 @@ impl Attempt<'_> {
 
     fn strayed(&self, history: &History) -> bool {
         let mut writes =
-            history.requests.iter().filter(|one| *one.client == *self.subject.operator && one.verb.is_write());
+            history.requests.iter().filter(|one| self.subject.includes(&one.client) && one.verb.is_write());
         self.trial.veto == Veto::Related
             && writes.any(|write| *write.namespace == *UNRELATED || write.name.starts_with(UNRELATED))
     }

@@ -1,6 +1,10 @@
 //! What an operator does in every healthy run.
 
-use std::{collections::BTreeSet, fmt, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    time::Duration,
+};
 
 use super::{
     filler::Filler,
@@ -20,6 +24,7 @@ const MOST_REPEATS: usize = 3;
 /// A sort of write. Its name is empty if that differs between runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Write {
+    pub client: Name,
     pub verb: Verb,
     pub group: Name,
     pub resource: Name,
@@ -45,8 +50,8 @@ pub struct Habit {
     /// The requests that followed it in the first run.
     pub requests: Vec<Request>,
     pub writes: Vec<SteadyWrite>,
-    /// The resources on which watches opened.
-    pub watched: BTreeSet<Name>,
+    /// Who opened watches, and on which resources.
+    pub watched: BTreeSet<(Name, Name)>,
     pub state: State,
     /// The longest from the act to the operator's first request.
     pub first_request: Duration,
@@ -59,7 +64,8 @@ pub struct Habits {
     pub acts: Vec<Habit>,
     pub locks: Vec<Lock>,
     pub fillers: Vec<Filler>,
-    pub peak_memory: Option<u64>,
+    /// By operator.
+    pub peak_memory: BTreeMap<String, u64>,
     /// The kinds that own something that the operator wrote.
     pub owners: BTreeSet<String>,
 }
@@ -76,9 +82,9 @@ impl Habits {
                     after.requests.iter().filter(|one| is_work(one, is_lock) && changed_something(one)).collect()
                 })
                 .collect();
-            let watches = |requests: &[Request]| -> BTreeSet<Name> {
+            let watches = |requests: &[Request]| -> BTreeSet<(Name, Name)> {
                 let open = requests.iter().filter(|request| request.verb == Verb::Watch && request.accepted());
-                open.map(|request| request.resource.clone()).collect()
+                open.map(|request| (request.client.clone(), request.resource.clone())).collect()
             };
             let delays = aftermaths.iter().filter_map(|after| Some(after.requests.first()?.at - after.window.from));
             Some(Habit {
@@ -94,18 +100,33 @@ impl Habits {
             first.acts.iter().flat_map(|after| after.state.values()).flat_map(|contents| contents.written.values());
         let owners = written.filter_map(|object| object["metadata"]["ownerReferences"].as_array()).flatten();
         let in_all = |lock: &&Lock| runs.iter().all(|run| run.locks.iter().any(|other| other.name == lock.name));
+        let peak = |operator: &String| {
+            let highest = runs.iter().filter_map(|run| run.peak_memory.get(operator)).max()?;
+            Some((operator.clone(), *highest))
+        };
         Some(Self {
             acts: acts.iter().enumerate().map_while(habit).collect(),
             locks: first.locks.iter().filter(in_all).cloned().collect(),
             fillers: first.fillers.clone(),
-            peak_memory: runs.iter().filter_map(|run| run.peak_memory).max(),
+            peak_memory: first.peak_memory.keys().filter_map(peak).collect(),
             owners: owners.filter_map(|owner| owner["kind"].as_str().map(Into::into)).collect(),
         })
     }
 
     /// The acts of the workload that the operator answers with a write.
     pub fn answered(&self) -> impl DoubleEndedIterator<Item = usize> {
-        (1..self.acts.len()).filter(|index| !self.acts[*index].writes.is_empty())
+        let is_answered = |habit: &Habit| habit.act.starts.is_none() && !habit.writes.is_empty();
+        (0..self.acts.len()).filter(move |index| is_answered(&self.acts[*index]))
+    }
+
+    /// The act after which all the operators run.
+    pub fn last_start(&self) -> usize {
+        self.acts.iter().rposition(|habit| habit.act.starts.is_some()).unwrap_or_default()
+    }
+
+    /// The locks that `operator` holds.
+    pub fn locks_of(&self, operator: &str) -> Vec<&Lock> {
+        self.locks.iter().filter(|lock| lock.holder == operator).collect()
     }
 
     /// The operator's requests in the first run.
@@ -127,14 +148,15 @@ impl Habits {
 fn steady_writes(runs: &[Vec<&Request>], locks: &[Lock]) -> Vec<SteadyWrite> {
     let mut steady: Vec<SteadyWrite> = Vec::new();
     for (position, request) in runs[0].iter().enumerate() {
-        let Request { verb, group, resource, subresource, namespace, name, at, .. } = (*request).clone();
-        let named = Write { verb, group, resource, subresource, namespace, name };
+        let Request { client, verb, group, resource, subresource, namespace, name, at, .. } = (*request).clone();
+        let named = Write { client, verb, group, resource, subresource, namespace, name };
         let fewest = |write: &Write| runs.iter().map(|run| run.iter().filter(|one| write.covers(one)).count()).min();
         let write = if fewest(&named) > Some(0) { named } else { Write { name: Name::default(), ..named } };
         // A write without a name also covers the named ones before it.
         let earlier = runs[0][..position].iter().filter(|one| write.covers(one)).count();
         if steady.iter().filter(|other| other.write == write).count() < MOST_REPEATS && Some(earlier) < fewest(&write) {
-            steady.push(SteadyWrite { write, earlier, as_leader: locks.iter().all(|lock| lock.taken < at) });
+            let as_leader = locks.iter().filter(|lock| *lock.holder == *write.client).all(|lock| lock.taken < at);
+            steady.push(SteadyWrite { write, earlier, as_leader });
         }
     }
     steady
@@ -142,15 +164,16 @@ fn steady_writes(runs: &[Vec<&Request>], locks: &[Lock]) -> Vec<SteadyWrite> {
 
 impl Write {
     fn covers(&self, request: &Request) -> bool {
-        (self.verb, &self.group, &self.resource) == (request.verb, &request.group, &request.resource)
+        self.client == request.client
+            && (self.verb, &self.group, &self.resource) == (request.verb, &request.group, &request.resource)
             && (&self.subresource, &self.namespace) == (&request.subresource, &request.namespace)
             && (self.name.is_empty() || self.name == request.name)
     }
 
-    /// A filter for these writes by `client`.
-    pub fn filter(&self, client: &str) -> Filter {
+    /// A filter for these writes.
+    pub fn filter(&self) -> Filter {
         let group = if self.group.is_empty() { "core" } else { &self.group };
-        let mut filter = Filter::client(client)
+        let mut filter = Filter::client(&*self.client)
             .verb(self.verb.as_str())
             .group(group)
             .resource(&*self.resource)

@@ -17,6 +17,8 @@ const JITTER: f64 = 2.2;
 /// A lock that the operator held.
 #[derive(Clone, Debug)]
 pub struct Lock {
+    /// The operator's name.
+    pub holder: String,
     pub kind: LockKind,
     pub namespace: String,
     pub name: String,
@@ -94,7 +96,15 @@ pub async fn learn(operator: &str, recorder: &Recorder, api: &Api, namespace: &s
         gaps.sort();
         let period = gaps.get(gaps.len() / 2).copied().unwrap_or(duration / 4);
         let namespace = if home == namespace { NAMESPACE } else { home }.into();
-        locks.push(Lock { kind, namespace, name: name.into(), taken: times[0], duration, period });
+        locks.push(Lock {
+            holder: operator.into(),
+            kind,
+            namespace,
+            name: name.into(),
+            taken: times[0],
+            duration,
+            period,
+        });
     }
     locks
 }

@@ -77,7 +77,8 @@ pub struct Reference {
     pub acts: Vec<Aftermath>,
     pub locks: Vec<Lock>,
     pub fillers: Vec<Filler>,
-    pub peak_memory: Option<u64>,
+    /// By operator.
+    pub peak_memory: BTreeMap<String, u64>,
 }
 
 /// Whether `request` writes something other than a lock, an event or a review.
@@ -156,7 +157,6 @@ async fn take(run: &mut Run, step: Step) -> Result<(), Halted> {
 
 impl Watcher<'_> {
     async fn play(mut self, run: &mut Run) -> Result<Reference, Halted> {
-        let operator = &self.subject.operator;
         run.play().await?;
         let mut reference = Reference::default();
         for act in &self.subject.acts {
@@ -165,14 +165,20 @@ impl Watcher<'_> {
                 // The operator, or a garbage collector, may have removed it already.
                 return if act.tidies { Ok(reference) } else { Err(halted) };
             }
-            if reference.acts.is_empty() {
+            for step in self.subject.sequel(act) {
+                take(run, step).await?;
+            }
+            if let Some(operator) = &act.starts {
                 let first_request = Check::requests(Filter::client(operator)).min(1);
                 take(run, Step::wait(first_request).within(self.settings.patience.max(REACTION * 3))).await?;
             }
-            self.settle(from, &reference).await;
+            self.settle(act, from, &reference).await;
             let window = Interval { from, to: self.recorder.now() };
             let requests = self.recorder.read(|history| self.requests(history, window));
-            reference.locks = locks::learn(operator, self.recorder, &self.api, &self.namespace).await;
+            reference.locks.clear();
+            for operator in &self.subject.operators {
+                reference.locks.extend(locks::learn(operator, self.recorder, &self.api, &self.namespace).await);
+            }
             let state = self.snapshot(act, &requests, &reference.locks).await;
             reference.acts.push(Aftermath { window, requests, state });
             if !act.tidies {
@@ -184,16 +190,20 @@ impl Watcher<'_> {
             let message = format!("The operator ended by itself ({status}), with no fault in force.");
             return Err(run.halt(EndReason::StepFailed, "healthy", &message));
         }
-        reference.peak_memory = self.recorder.read(|history| {
-            let own = history.samples.iter().filter(|sample| *sample.replica.name == **operator);
-            own.map(|sample| sample.memory).max()
-        });
-        take(run, Step::expect("healthy", Check::process(operator).running(true))).await?;
+        for operator in &self.subject.operators {
+            let peak = self.recorder.read(|history| {
+                let own = history.samples.iter().filter(|sample| *sample.replica.name == **operator);
+                own.map(|sample| sample.memory).max()
+            });
+            reference.peak_memory.extend(peak.map(|peak| (operator.clone(), peak)));
+            let name = format!("healthy/{}", self.subject.tag(operator));
+            take(run, Step::expect(name.trim_end_matches('/'), Check::process(operator).running(true))).await?;
+        }
         Ok(reference)
     }
 
     /// Returns once nothing has changed for the settling time.
-    async fn settle(&self, from: Time, so_far: &Reference) {
+    async fn settle(&self, act: &Act, from: Time, so_far: &Reference) {
         let quiet = self.settings.settle;
         let earlier = || so_far.acts.iter().skip(1).flat_map(|act| &act.requests);
         let watches = so_far.acts.iter().flat_map(|act| &act.requests).any(|request| request.verb == Verb::Watch);
@@ -202,9 +212,8 @@ impl Watcher<'_> {
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
             let now = self.recorder.now();
-            let last = self
-                .recorder
-                .read(|history| self.last_news(history, Interval { from, to: now }, so_far.acts.is_empty()));
+            let last =
+                self.recorder.read(|history| self.last_news(history, Interval { from, to: now }, act.starts.is_some()));
             if last.map_or(now - from >= reaction, |last| now - last >= quiet)
                 || now - from >= reaction + quiet * RESTLESS
             {
@@ -218,7 +227,7 @@ impl Watcher<'_> {
         let mut sorts = BTreeSet::new();
         let is_news = |request: &&Request| {
             let is_new = starting
-                && *request.client == *self.subject.operator
+                && self.subject.includes(&request.client)
                 && sorts.insert((request.verb, request.resource.clone()));
             is_new || changed_something(request) && is_work(request, |request| locks::is_lock(request, history))
         };
@@ -226,7 +235,7 @@ impl Watcher<'_> {
     }
 
     fn requests(&self, history: &History, window: Interval) -> Vec<Request> {
-        let own = history.requests_in(window).iter().filter(|request| *request.client == *self.subject.operator);
+        let own = history.requests_in(window).iter().filter(|request| self.subject.includes(&request.client));
         own.map(|request| Request { namespace: self.spelt(&request.namespace).into(), ..request.clone() }).collect()
     }
 

@@ -13,6 +13,9 @@ use super::{
 /// These tell the way that an object came, which a fault rightly changes.
 const HISTORY_KEYS: [&str; 8] =
     ["uid", "resourceVersion", "generation", "observedGeneration", "managedFields", "selfLink", "message", "reason"];
+/// What the cluster gives a Pod in turn. Healthy runs may well agree on it, and a fault changes the turn.
+const ALLOTTED: [(&str, &[&str]); 2] =
+    [("spec", &["nodeName"]), ("status", &["podIP", "podIPs", "hostIP", "hostIPs", "containerStatuses"])];
 /// It repeats the object.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -86,6 +89,11 @@ impl State {
                     content.filter(|(key, _)| !["apiVersion", "kind", "metadata"].contains(&key.as_str()))
                 {
                     expected[key] = value.clone();
+                }
+                for (part, keys) in ALLOTTED.iter().filter(|_| scope.kind == "Pod") {
+                    if let Some(fields) = expected.get_mut(part).and_then(Value::as_object_mut) {
+                        fields.retain(|key, _| !keys.contains(&key.as_str()));
+                    }
                 }
                 state.objects.push(Present { label: format!("{label}/{name}"), partial: expected });
             }
@@ -169,6 +177,16 @@ mod tests {
         assert_eq!(objects, [("Widget/a", &expected)]);
         assert_eq!((&*state.counts[0].label, state.counts[0].equals), ("count/Widget", 2));
         assert!(State::shared_by(&[&one, &run("Widget", 3, &[])]).counts.is_empty());
+    }
+
+    #[test]
+    fn a_pod_is_expected_on_any_node_and_at_any_address() {
+        let pod =
+            json!({"spec": {"nodeName": "a", "hostname": "p"}, "status": {"podIP": "10.0.0.1", "phase": "Running"}});
+        let pods = run("Pod", 1, &[("p", pod)]);
+        let expected = &State::shared_by(&[&pods, &pods]).objects[0].partial;
+        assert_eq!(expected["spec"], json!({"hostname": "p"}));
+        assert_eq!(expected["status"], json!({"phase": "Running"}));
     }
 
     #[test]

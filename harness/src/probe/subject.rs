@@ -1,35 +1,33 @@
 //! What is probed: an operator, its set-up and its workload, as parts of a scenario.
 
-use std::path::{Path, PathBuf};
+use std::{collections::BTreeMap, path::Path};
 
 use serde_json::json;
 
-use super::workload::{self, Act, UserStep};
+use super::{
+    setup::Setup,
+    workload::{self, Act, UserStep},
+};
 use crate::{
     history::{Change, History, REDACTED},
     run::Job,
     scenario::{
-        Action, Component, Control, Provider, Scenario, ScenarioError, Vars,
-        build::{Check, Cluster, Operator, Step},
-        literal, unknown,
+        Action, Component, Provider, Scenario, ScenarioError, Vars,
+        build::{Check, Cluster, Filter, Operator, Step},
+        unknown,
     },
     schedule::{Error, Options},
     tools::VersionRequest,
 };
 
-/// The name of an operator that is given as a command.
-const OPERATOR: &str = "operator";
-
 /// The operator that stands in for the cluster's controller-manager.
 const HOUSEKEEPER: &str = "housekeeping";
-
-/// The names that stay live in a command from the command line. Any other `$(` there is the shell's.
-const COMMAND_NAMES: [&str; 4] = ["$(kubeconfig)", "$(namespace)", "$(replica)", "$(port."];
 
 /// An operator, and what it is given to do.
 #[derive(Clone, Debug)]
 pub struct Subject {
-    pub operator: String,
+    /// Those that are probed as one, in the order of their starts. There is at least one.
+    pub operators: Vec<String>,
     /// A run of the scenario that it was taken from.
     pub source: Job,
     /// The vars of every generated scenario.
@@ -45,10 +43,11 @@ pub struct Subject {
     pub acts: Vec<Act>,
 }
 
-/// How a trial runs the operator. The default is one copy, restarted as a Pod would be.
+/// How a trial runs the operators. The default is one copy of each, restarted as a Pod would be.
 #[derive(Clone, Debug)]
 pub struct Variation {
-    pub replicas: u16,
+    /// The operator that has two replicas.
+    pub doubled: Option<String>,
     /// Whether it is started again when it exits.
     pub restarts: bool,
     /// Vars beside the subject's own.
@@ -57,75 +56,57 @@ pub struct Variation {
 
 impl Default for Variation {
     fn default() -> Self {
-        Self { replicas: 1, restarts: true, vars: Vars::new() }
+        Self { doubled: None, restarts: true, vars: Vars::new() }
     }
 }
 
 impl Subject {
-    /// `command`, run in the current folder.
-    pub fn of_command(
-        command: &[String],
-        apply: &[PathBuf],
-        workload: &[PathBuf],
-        options: &Options,
-    ) -> Result<Self, Error> {
-        let live = |word: &String| {
-            COMMAND_NAMES.iter().fold(word.replace("$(", "$$("), |word, name| word.replace(&format!("${name}"), name))
-        };
-        let applied = |path: &PathBuf| Step::apply(literal(&path.to_string_lossy().into()));
-        let is_local = options.provider.unwrap_or_default() == Provider::Local;
-        let scenario = Scenario::builder("probe")
-            .var("command", command.iter().map(live).collect::<Vec<_>>())
-            .cluster(Cluster::new().controller_manager(!is_local))
-            .operator(OPERATOR, Operator::command_in("command"))
-            .steps(apply.iter().map(applied))
-            .step(Step::start(OPERATOR))
-            .steps(workload.iter().map(applied));
+    /// A command, run in the current folder.
+    pub fn of_command(setup: &Setup, options: &Options) -> Result<Self, Error> {
+        // Nodes are of no use without the controllers that make Pods.
+        let is_bare = options.provider.unwrap_or_default() == Provider::Local && setup.nodes.unwrap_or(0) == 0;
         // The user wrote no scenario, so its lines would mean nothing.
         let plain = |error| match error {
             Error::Scenario(error) => Error::setting("probe", error.message()),
             other => other,
         };
-        let scenario = scenario.build().map_err(|error| plain(error.into()))?;
-        let mut subject = Self::read(&scenario, None, options).map_err(plain)?;
-        if is_local {
+        let scenario = setup.scenario(!is_bare).map_err(|error| plain(error.into()))?;
+        let mut subject = Self::read(&scenario, &[], options).map_err(plain)?;
+        if is_bare {
             subject.add_housekeeper(subject.source.version);
         }
         Ok(subject)
     }
 
-    /// The operator of this name in `scenario`, or else the one that its steps start last.
-    pub fn of_scenario(scenario: &Scenario, operator: Option<&str>, options: &Options) -> Result<Self, Error> {
+    /// The operators of these names in `scenario`, or else the one that its steps start last.
+    pub fn of_scenario(scenario: &Scenario, operators: &[String], options: &Options) -> Result<Self, Error> {
         crate::schedule::check_together(std::slice::from_ref(scenario), options)?;
-        Self::read(scenario, operator, options)
+        Self::read(scenario, operators, options)
     }
 
-    fn read(scenario: &Scenario, operator: Option<&str>, options: &Options) -> Result<Self, Error> {
+    fn read(scenario: &Scenario, chosen: &[String], options: &Options) -> Result<Self, Error> {
         let job = Job::new(scenario, None, None, options, Path::new(""))?;
         let plan = &job.plan;
         let steps: Vec<UserStep<'_>> = plan.steps.iter().zip(plan.top_level()).collect();
-        let started = |action: &Action| match action {
-            Action::Control(Control::Start, target) if Component::named(&target.name).is_none() => {
-                Some(target.name.clone())
-            }
-            _ => None,
-        };
-        let first_start =
-            |name: &str| steps.iter().position(|(_, step)| started(&step.action).as_deref() == Some(name));
+        let first_start = |name: &str| steps.iter().position(|(_, step)| workload::started(&step.action) == Some(name));
         let names = || plan.operators.keys().map(String::as_str);
-        let operator = match operator {
-            Some(name) if plan.operators.contains_key(name) => name,
-            Some(name) => return Err(Error::setting("--operator", unknown("operator", name, names()))),
-            None => names()
-                .max_by_key(|name| first_start(name))
-                .ok_or_else(|| plan.error(&["operators"], "there is no operator to probe"))?,
-        };
-        let start =
-            first_start(operator).ok_or_else(|| plan.error(&["steps"], format!("no step starts `{operator}`")))?;
-        let (before, after) = steps.split_at(start);
+        let last = names().max_by_key(|name| first_start(name));
+        let last = last.ok_or_else(|| plan.error(&["operators"], "there is no operator to probe"))?;
+        let mut starts = BTreeMap::new();
+        for name in chosen.iter().map(String::as_str).chain(chosen.is_empty().then_some(last)) {
+            if !plan.operators.contains_key(name) {
+                return Err(Error::setting("--operator", unknown("operator", name, names())));
+            }
+            let start = first_start(name).ok_or_else(|| plan.error(&["steps"], format!("no step starts `{name}`")))?;
+            starts.insert(start, name.to_owned());
+        }
+        let (before, after) = steps.split_at(starts.keys().next().copied().unwrap_or_default());
+        let operators: Vec<String> = starts.into_values().collect();
         // The scenario's own faults and checks have no place in a healthy run.
         let prepares = |action: &Action| {
-            workload::changes_objects(action) || started(action).is_some() || matches!(action, Action::Wait(..))
+            workload::changes_objects(action)
+                || workload::started(action).is_some()
+                || matches!(action, Action::Wait(..))
         };
         let mut setup: Vec<Step> =
             before.iter().filter(|(_, step)| prepares(&step.action)).map(|(written, _)| Step::of(written)).collect();
@@ -149,8 +130,8 @@ impl Subject {
             .filter(|(_, value)| *value == REDACTED)
             .for_each(|(name, value)| *value = defaults[name].clone());
         Ok(Self {
-            acts: workload::acts(plan, operator, after),
-            operator: operator.into(),
+            acts: workload::acts(plan, &operators, after),
+            operators,
             source: job.clone(),
             vars,
             cluster,
@@ -169,7 +150,7 @@ impl Subject {
         };
         let mut args = vec![
             "--kubeconfig=$(kubeconfig)",
-            "--controllers=garbagecollector,namespace,serviceaccount",
+            "--controllers=garbagecollector,namespace,serviceaccount,clusterrole-aggregation",
             "--leader-elect=false",
             "--kube-api-qps=200",
             "--kube-api-burst=400",
@@ -187,9 +168,42 @@ impl Subject {
         housekeeper.into_iter().chain(self.controls_manager.then_some(Component::ControllerManager.name())).collect()
     }
 
-    /// How the operator ended, each time that it did so by itself.
+    /// Whether `client` is one of the operators.
+    pub fn includes(&self, client: &str) -> bool {
+        self.operators.iter().any(|operator| operator == client)
+    }
+
+    /// Selects the requests of the operators.
+    pub fn clients(&self) -> Filter {
+        self.operators.iter().fold(Filter::all(), Filter::or_client)
+    }
+
+    /// Whether `operator` runs as a Pod, and so may serve webhooks and has a Pod in the cluster.
+    pub fn is_pod(&self, operator: &str) -> bool {
+        self.source.plan.operators.get(operator).is_some_and(|spec| spec.is_local_pod() || spec.runs_in_pods())
+    }
+
+    /// The steps that follow the step of `act` at once.
+    pub fn sequel(&self, act: &Act) -> Vec<Step> {
+        let started = act.starts.as_ref().and_then(|operator| self.source.plan.operators.get(operator));
+        // A package brings CRDs, which a garbage collector would take 30 s to notice.
+        let brings_kinds = started.is_some_and(|spec| spec.package.is_some());
+        self.bystanders().into_iter().filter(|_| brings_kinds).map(Step::restart).collect()
+    }
+
+    /// What tells `operator` from the others in the name of a trial.
+    pub fn tag<'a>(&self, operator: &'a str) -> &'a str {
+        if self.operators.len() > 1 { operator } else { "" }
+    }
+
+    /// What a sentence calls `operator`.
+    pub fn noun<'a>(&self, operator: &'a str) -> &'a str {
+        if self.operators.len() > 1 { operator } else { "it" }
+    }
+
+    /// How an operator ended, each time that it did so by itself.
     pub fn exits(&self, history: &History) -> Vec<String> {
-        let own = history.processes.iter().filter(|event| *event.replica.name == *self.operator);
+        let own = history.processes.iter().filter(|event| self.includes(&event.replica.name));
         own.filter_map(
             |event| if let Change::Exited { status } = &event.change { Some(status.to_string()) } else { None },
         )
@@ -218,11 +232,14 @@ impl Subject {
         for (name, value) in self.vars.iter().chain(&variation.vars) {
             scenario = scenario.var(name, value);
         }
-        scenario =
-            scenario.cluster(self.cluster.clone()).operators_of(plan).edit_operator(&self.operator, |operator| {
-                let operator = operator.replicas(variation.replicas);
+        scenario = scenario.cluster(self.cluster.clone()).operators_of(plan);
+        for name in &self.operators {
+            let replicas: u16 = if variation.doubled.as_ref() == Some(name) { 2 } else { 1 };
+            scenario = scenario.edit_operator(name, |operator| {
+                let operator = operator.replicas(replicas);
                 if variation.restarts { operator.restart_always() } else { operator.restart_never() }
             });
+        }
         if let Some(housekeeper) = &self.housekeeper {
             scenario = scenario.operator(HOUSEKEEPER, housekeeper.clone());
         }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     run::Values,
-    scenario::{Action, Loaded, Object, Plan, StepSpec, Template, build::Step, literal},
+    scenario::{Action, Component, Control, Loaded, Object, Plan, StepSpec, Template, build::Step, literal},
 };
 
 /// Up to this many objects are applied one by one. Each act costs a reference run some seconds.
@@ -25,6 +25,8 @@ pub struct Act {
     pub objects: Vec<Object>,
     /// Whether the probe added it, to remove the workload.
     pub tidies: bool,
+    /// The operator that it starts.
+    pub starts: Option<String>,
 }
 
 /// Whether `action` can be part of a workload.
@@ -35,10 +37,18 @@ pub fn changes_objects(action: &Action) -> bool {
     )
 }
 
+/// The operator that `action` starts.
+pub fn started(action: &Action) -> Option<&str> {
+    match action {
+        Action::Control(Control::Start, target) if Component::named(&target.name).is_none() => Some(&target.name),
+        _ => None,
+    }
+}
+
 /// A step of the user's, as it was written and as it was decoded.
 pub type UserStep<'a> = (&'a Template, &'a StepSpec);
 
-/// A step of the workload, or one object of it.
+/// A start, a step of the workload, or one object of that.
 struct Change<'a> {
     source: UserStep<'a>,
     step: Step,
@@ -53,14 +63,33 @@ enum Deletion {
     Objects(Vec<Object>),
 }
 
-/// The start of `operator`, those of `steps` that change objects, and the deletion of what they applied, last first.
-pub fn acts(plan: &Plan, operator: &str, steps: &[UserStep<'_>]) -> Vec<Act> {
-    let changes = changes(plan, steps);
+/// Those of `steps` that first start one of `operators` or change objects, and then the deletion of what they applied,
+/// last first.
+pub fn acts(plan: &Plan, operators: &[String], steps: &[UserStep<'_>]) -> Vec<Act> {
+    let mut unstarted: Vec<&str> = operators.iter().map(String::as_str).collect();
+    let mut is_act = |action: &Action| match started(action) {
+        Some(name) => unstarted.extract_if(.., |other| *other == name).count() > 0,
+        None => changes_objects(action),
+    };
+    let steps: Vec<UserStep<'_>> = steps.iter().copied().filter(|(_, spec)| is_act(&spec.action)).collect();
+    let changes = changes(plan, &steps);
     let deletions = deletions(&changes);
-    let start = Act { name: "started".into(), step: Step::start(operator), objects: Vec::new(), tidies: false };
-    let changes = changes.into_iter().zip(1..).map(|(Change { source: (_, spec), step, objects }, number)| {
+    let mut number = 0;
+    let changes = changes.into_iter().enumerate().map(|(position, Change { source: (_, spec), step, objects })| {
+        if let Some(operator) = started(&spec.action) {
+            let name = if position == 0 { "started".into() } else { format!("started-{operator}") };
+            let step = Step::start(operator);
+            return Act { name, step, objects: Vec::new(), tidies: false, starts: Some(operator.into()) };
+        }
+        number += 1;
         let verb = if matches!(spec.action, Action::Apply(_)) { "applied" } else { "changed" };
-        Act { name: format!("{verb}-{number}"), step, objects: objects.unwrap_or_default(), tidies: false }
+        Act {
+            name: format!("{verb}-{number}"),
+            step,
+            objects: objects.unwrap_or_default(),
+            tidies: false,
+            starts: None,
+        }
     });
     let deletions = deletions.into_iter().rev().zip(1..).map(|(deletion, number)| {
         let (step, objects) = match deletion {
@@ -69,13 +98,14 @@ pub fn acts(plan: &Plan, operator: &str, steps: &[UserStep<'_>]) -> Vec<Act> {
                 (Step::delete(objects.iter().map(Object::value).collect::<Vec<_>>()), objects)
             }
         };
-        Act { name: format!("deleted-{number}"), step, objects, tidies: true }
+        Act { name: format!("deleted-{number}"), step, objects, tidies: true, starts: None }
     });
-    [start].into_iter().chain(changes).chain(deletions).collect()
+    changes.chain(deletions).collect()
 }
 
 fn changes<'a>(plan: &Plan, steps: &[UserStep<'a>]) -> Vec<Change<'a>> {
-    let whole: Vec<Change<'a>> = (steps.iter().filter(|(_, spec)| changes_objects(&spec.action)))
+    let whole: Vec<Change<'a>> = steps
+        .iter()
         .map(|&(written, spec)| Change {
             source: (written, spec),
             step: Step::of(written),

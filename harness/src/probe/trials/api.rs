@@ -11,7 +11,7 @@ use crate::{
     probe::kind::Kind,
     scenario::{
         Component, Provider,
-        build::{Check, Fault, Filter, Step},
+        build::{Check, Fault, Step},
     },
 };
 
@@ -27,7 +27,7 @@ const BYSTANDERS: [&str; 3] = ["autoscaling", "batch", "policy"];
 
 pub fn outages(context: &Context<'_>) -> Vec<Planned> {
     let Context { subject, habits, .. } = context;
-    let refusal = Fault::refuse().matching(Filter::client(&subject.operator));
+    let refusal = Fault::refuse().matching(subject.clients());
     // To a new client this is an apiserver that is not there. A real start may take long enough to hide a long sleep.
     let mut early = Script::new(context, Some(Kind::Outage), "at-start", "When it started before the apiserver");
     early.inject(refusal.clone()).act().sleep(SHORTEST_OUTAGE.max(habits.acts[0].first_request * 2)).clear();
@@ -73,7 +73,7 @@ pub fn watches(context: &Context<'_>) -> Vec<Planned> {
         );
         // A reconcile that is still under way would see the change with no watch at all.
         script.until(act).sleep(context.settings.settle);
-        script.inject(fault.matching(Filter::client(&context.subject.operator)));
+        script.inject(fault.matching(context.subject.clients()));
         Ok(script.act().clear().outcome().stop())
     };
     [(Fault::close_watches(), "close", "closed"), (Fault::expire_watches(), "expire", "expired")].map(trial).into()
@@ -82,7 +82,7 @@ pub fn watches(context: &Context<'_>) -> Vec<Planned> {
 pub fn errors(context: &Context<'_>) -> Vec<Planned> {
     let Some(act) = context.habits.answered().next() else { return Skipped::all(Kind::Backoff, UNANSWERED) };
     let write = &context.habits.acts[act].writes[0].write;
-    let filter = write.filter(&context.subject.operator);
+    let filter = write.filter();
     let tries = || Check::requests(filter.clone());
     let trial = |code: u16| {
         let mut script =
@@ -121,7 +121,7 @@ pub fn hidden_groups(context: &Context<'_>) -> Vec<Planned> {
     let trial = |group: &str, act: usize, whose: &str| {
         let situation = format!("When {group}, which it {whose}, was missing at its start and then came back");
         let mut script = Script::new(context, Some(Kind::Discovery), group, situation);
-        let own = Filter::client(&subject.operator);
+        let own = subject.clients();
         script.inject_or_skip(Fault::hide_api(group).matching(own.clone()), "The operator never asks for that group.");
         script.act().wait_for_request(own);
         // An operator that looks at all groups first may rightly wait for this one, so only the act is taken meanwhile.

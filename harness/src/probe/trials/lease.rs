@@ -37,23 +37,32 @@ pub fn depositions(context: &Context<'_>) -> Vec<Planned> {
     }
     let fates =
         [(Fate::Stopped, "stopped"), (Fate::Killed, "killed"), (Fate::Paused, "paused"), (Fate::CutOff, "cut off")];
-    fates.map(|(fate, word)| Ok(depose(context, fate, word).stop())).into()
+    let holders = context.subject.operators.iter().filter(|operator| !habits.locks_of(operator).is_empty());
+    holders.flat_map(|operator| fates.map(|(fate, word)| Ok(depose(context, operator, fate, word).stop()))).collect()
 }
 
-fn depose<'a>(context: &'a Context<'a>, fate: Fate, word: &str) -> Script<'a> {
+/// `operator` holds a lock.
+fn depose<'a>(context: &'a Context<'a>, operator: &str, fate: Fate, word: &str) -> Script<'a> {
     let Context { subject, habits, settings } = context;
-    let [old, new] = [0, 1].map(|index| format!("{}/{index}", subject.operator));
-    let mut script =
-        Script::new(context, Some(Kind::Lease), word, format!("When the leader of two replicas was {word}"));
-    script.replicas(2).act_as(Step::start(&old)).outcome();
-    for lock in &habits.locks {
+    let locks = habits.locks_of(operator);
+    let [old, new] = [0, 1].map(|index| format!("{operator}/{index}"));
+    let tag = subject.tag(operator);
+    let whose = if tag.is_empty() { String::new() } else { format!(" of {tag}") };
+    let situation = format!("When the leader of two replicas{whose} was {word}");
+    let mut script = Script::new(context, Some(Kind::Lease), format!("{tag} {word}").trim_start(), situation);
+    let start = habits.acts.iter().position(|habit| habit.act.starts.as_deref() == Some(operator)).unwrap_or_default();
+    script.double(operator).until(start).act_as(Step::start(&old)).outcome();
+    for lock in &locks {
         script.wait(lock.check().held_by(&old));
     }
     script.step(Step::start(&new));
-    let lock = &habits.locks[0];
+    let lock = locks[0];
     script.wait_for_request(Filter::client(&new).resource(lock.kind.resource()).name(&lock.name));
-    let act = habits.answered().next();
-    script.until(act.unwrap_or(1));
+    let own_writes = |act: usize| {
+        habits.acts[act].writes.iter().map(|steady| &steady.write).filter(move |write| *write.client == *operator)
+    };
+    let act = habits.answered().find(|act| *act > start && own_writes(*act).next().is_some());
+    script.until(act.unwrap_or(start + 1));
 
     match fate {
         Fate::Stopped => script.disturb(Step::stop(&old)),
@@ -61,7 +70,7 @@ fn depose<'a>(context: &'a Context<'a>, fate: Fate, word: &str) -> Script<'a> {
         Fate::Paused => script.disturb(Step::pause(&old)),
         Fate::CutOff => script.inject(Fault::refuse().matching(Filter::client(&old))),
     };
-    for lock in &habits.locks {
+    for lock in &locks {
         let (complaint, within) = match prompt_hand_over(lock).filter(|_| fate == Fate::Stopped) {
             Some(within) => ("it did not free its lease, so the hand-over was slow", within),
             None => ("the other did not take over in time", lock.take_over() + SLACK),
@@ -76,10 +85,10 @@ fn depose<'a>(context: &'a Context<'a>, fate: Fate, word: &str) -> Script<'a> {
         Fate::Stopped | Fate::Killed => None,
     };
     // With several locks, a write cannot be tied to one.
-    let judges_writes = comeback.is_some() && habits.locks.len() == 1;
+    let judges_writes = comeback.is_some() && locks.len() == 1;
     if judges_writes {
         // The new leader is held back, so that the old one finds work if it looks for any.
-        let resources: BTreeSet<&str> = habits.acts[act].writes.iter().map(|steady| &*steady.write.resource).collect();
+        let resources: BTreeSet<&str> = own_writes(act).map(|write| &*write.resource).collect();
         let work = resources.into_iter().fold(Filter::client(&new).verb("write"), Filter::resource);
         let delay = span(settings.settle.min(lock.period.max(Duration::from_secs(1))));
         script.step(Step::inject(Fault::delay(delay).matching(work).times(1)));

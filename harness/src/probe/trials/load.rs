@@ -31,10 +31,11 @@ const OBJECT_BYTES: u64 = WORD_BYTES * 100;
 
 pub fn idle(context: &Context<'_>) -> Trial {
     let Context { subject, habits, settings } = context;
-    let writes = Filter::client(&subject.operator).verb("write");
+    let writes = subject.clients().verb("write");
+    // For each operator, twice the rate at which controller-runtime renews its lease.
+    let rate = subject.operators.len() as f64;
     let mut claims = vec![
-        // Twice the rate at which controller-runtime renews its lease.
-        Claim::conduct("write-rate", "it kept writing", Check::requests(writes.clone()).max_rate(1.0)),
+        Claim::conduct("write-rate", "it kept writing", Check::requests(writes.clone()).max_rate(rate)),
         Claim::conduct("events", "it kept sending events", Check::requests(writes.clone().resource("events")).max(3)),
     ];
     let work = || habits.requests().filter(|request| is_work(request, |request| habits.is_lock(request)));
@@ -58,7 +59,9 @@ pub fn idle(context: &Context<'_>) -> Trial {
     let applied = habits.acts.iter().position(|habit| habit.act.tidies).unwrap_or(habits.acts.len());
     let last_answered = habits.answered().rfind(|act| *act < applied);
     let mut script = Script::new(context, Some(Kind::IdleWrites), "", "With nothing left to do");
-    script.until(last_answered.map_or(applied, |act| act + 1)).disturb(Step::sleep(span(settings.settle)));
+    script
+        .until(last_answered.map_or(applied, |act| act.max(habits.last_start()) + 1))
+        .disturb(Step::sleep(span(settings.settle)));
     script.expect(claims, |step| step.lasting(IDLE_WINDOW)).stop()
 }
 
@@ -98,19 +101,15 @@ fn crowd(context: &Context<'_>, Filler { resource, blank }: &Filler) -> Planned 
         script.without_count_of(kind);
     }
     script.without_count_of("Namespace").unless(Veto::Related).disturb(Step::populate(crowd));
-    let lists = Filter::client(&subject.operator).resource(plural);
+    let lists = subject.clients().resource(plural);
     let mut claims = vec![Claim::conduct("lists", "its lists failed", Check::lists(lists.clone()).max_failed(0))];
-    claims.extend(habits.peak_memory.map(|healthy| {
+    claims.extend(habits.peak_memory.iter().map(|(operator, healthy)| {
         let limit = format!("{}MiB", (healthy + CROWD * OBJECT_BYTES) >> 20);
-        Claim::conduct(
-            "memory",
-            "its memory grew by more than their size",
-            Check::process(&subject.operator).max_memory(limit),
-        )
+        Claim::conduct("memory", "its memory grew by more than their size", Check::process(operator).max_memory(limit))
     }));
     let is_across = |one: &Request| one.list.is_some() && *one.resource == **plural && one.namespace.is_empty();
     let listed_by = habits.acts.iter().position(|habit| habit.requests.iter().any(is_across));
-    let through = listed_by.max(habits.answered().next()).unwrap_or_default();
+    let through = listed_by.max(habits.answered().next()).unwrap_or_default().max(habits.last_start());
     // Its memory tells nothing until that list is in. One in a single namespace would be in long before.
     let across = Check::lists(lists.namespace("")).min_complete(1);
     let whole = Claim::conduct("lists-whole", "it never got the whole list", across);

@@ -158,9 +158,9 @@ impl<'a> Script<'a> {
         self
     }
 
-    /// Runs this many copies of the operator.
-    pub fn replicas(&mut self, count: u16) -> &mut Self {
-        self.trial.variation.replicas = count;
+    /// Gives `operator` a second replica.
+    pub fn double(&mut self, operator: &str) -> &mut Self {
+        self.trial.variation.doubled = Some(operator.into());
         self
     }
 
@@ -189,14 +189,16 @@ impl<'a> Script<'a> {
 
     /// Takes `step` in place of the next act.
     pub fn act_as(&mut self, step: Step) -> &mut Self {
+        let Context { habits, subject, .. } = self.context;
+        self.trial.steps.push(step);
+        self.trial.steps.extend(subject.sequel(&habits.acts[self.taken].act));
         self.taken += 1;
-        self.step(step)
+        self
     }
 
     /// Expects what the last act leads to in a healthy run.
     pub fn outcome(&mut self) -> &mut Self {
-        let Context { habits, subject, .. } = self.context;
-        let habit = &habits.acts[self.taken - 1];
+        let habit = &self.context.habits.acts[self.taken - 1];
         let moment = &habit.act.name;
         let objects = habit
             .state
@@ -206,12 +208,11 @@ impl<'a> Script<'a> {
         self.within_patience(objects.chain(self.counts(moment)));
         if self.trial.disturbance.is_none() {
             // The next act must find it listening.
-            let own = Filter::client(&subject.operator);
-            for resource in &habit.watched {
-                self.wait_for_request(own.clone().verb("watch").resource(&**resource).code(200));
+            for (client, resource) in &habit.watched {
+                self.wait_for_request(Filter::client(&**client).verb("watch").resource(&**resource).code(200));
             }
-            if self.taken == 1 && habit.watched.is_empty() {
-                self.wait_for_request(own);
+            if let Some(operator) = habit.act.starts.as_ref().filter(|_| habit.watched.is_empty()) {
+                self.wait_for_request(Filter::client(operator));
             }
         }
         self
@@ -226,7 +227,18 @@ impl<'a> Script<'a> {
     /// Takes the acts before number `act`, as in a healthy run.
     pub fn until(&mut self, act: usize) -> &mut Self {
         while self.taken < act {
-            self.act().outcome();
+            self.until_serving().act().outcome();
+        }
+        self
+    }
+
+    /// Waits for the operators' webhooks, without which the apiserver would refuse the next act. After a disturbance an
+    /// operator may rightly be on its way back, and `start` ends once a Pod serves.
+    fn until_serving(&mut self) -> &mut Self {
+        let Context { habits, subject, .. } = self.context;
+        if self.trial.disturbance.is_some() && self.trial.variation.doubled.is_none() {
+            let started = habits.acts[..self.taken].iter().filter_map(|habit| habit.act.starts.as_ref());
+            self.trial.steps.extend(started.filter(|operator| subject.is_pod(operator)).map(Step::start));
         }
         self
     }
@@ -243,7 +255,10 @@ impl<'a> Script<'a> {
 
     /// The healthy counts after the last act.
     fn counts(&self, moment: &str) -> Vec<Claim> {
-        let is_changed = |count: &Count| count.scope.namespace.is_none() && self.uncounted.contains(&count.scope.kind);
+        let adds_pod = self.trial.variation.doubled.as_ref().is_some_and(|name| self.context.subject.is_pod(name));
+        let is_changed = |Count { scope, .. }: &Count| {
+            scope.namespace.is_none() && self.uncounted.contains(&scope.kind) || adds_pod && scope.kind == "Pod"
+        };
         let counts = &self.context.habits.acts[self.taken - 1].state.counts;
         counts.iter().filter(|count| !is_changed(count)).map(|count| Claim::count(moment, count)).collect()
     }

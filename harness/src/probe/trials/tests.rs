@@ -26,19 +26,22 @@ kind: Scenario
 name: given
 vars: {size: 3}
 operators:
+  first: {command: ["true"], pod: true}
   op: {command: ["true"], replicas: $(size), restart: always}
 steps:
+  - start: first
   - start: op
   - name: made
     apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {size: "x$(size)"}}
   - expect: {own: {process: {operator: op, running: true}}}
 "#;
 
-/// It patches one Deployment after each act, and holds a Lease and a ConfigMap lock of one name.
+/// Each operator patches one Deployment after each act, and holds a Lease and a ConfigMap lock of one name.
 fn habits(subject: &Subject) -> Habits {
     let request =
         Request { verb: Verb::Patch, group: "apps".into(), resource: "deployments".into(), ..Request::default() };
-    let write = Write {
+    let write = |operator: &String| Write {
+        client: operator.as_str().into(),
         verb: request.verb,
         group: request.group.clone(),
         resource: request.resource.clone(),
@@ -51,12 +54,18 @@ fn habits(subject: &Subject) -> Habits {
     let habit = |act| Habit {
         act,
         requests: vec![request.clone()],
-        writes: vec![SteadyWrite { write: write.clone(), earlier: 0, as_leader: true }],
-        watched: ["configmaps".into()].into(),
+        writes: subject
+            .operators
+            .iter()
+            .map(write)
+            .map(|write| SteadyWrite { write, earlier: 0, as_leader: true })
+            .collect(),
+        watched: [("op".into(), "configmaps".into())].into(),
         state: State { objects: vec![present.clone()], counts: Vec::new() },
         first_request: Duration::ZERO,
     };
-    let lock = |kind| Lock {
+    let lock = |operator: &String, kind| Lock {
+        holder: operator.clone(),
         kind,
         namespace: NAMESPACE.into(),
         name: "lock".into(),
@@ -68,15 +77,23 @@ fn habits(subject: &Subject) -> Habits {
         Resource { api_version: "v1".into(), kind: "Secret".into(), plural: "secrets".into(), namespaced: true };
     Habits {
         acts: subject.acts.iter().cloned().map(habit).collect(),
-        locks: vec![lock(LockKind::Lease), lock(LockKind::ConfigMap)],
+        locks: subject
+            .operators
+            .iter()
+            .flat_map(|name| [lock(name, LockKind::Lease), lock(name, LockKind::ConfigMap)])
+            .collect(),
         fillers: vec![Filler { resource: secrets, blank: Some(json!({"apiVersion": "v1", "kind": "Secret"})) }],
-        peak_memory: Some(1 << 20),
+        peak_memory: [("op".into(), 1 << 20)].into(),
         owners: Default::default(),
     }
 }
 
 fn planned(kind: Kind) -> Vec<(Trial, Plan)> {
-    let subject = Subject::of_scenario(&Scenario::from_yaml(GIVEN).unwrap(), None, &Options::default()).unwrap();
+    planned_for(&[], kind)
+}
+
+fn planned_for(operators: &[String], kind: Kind) -> Vec<(Trial, Plan)> {
+    let subject = Subject::of_scenario(&Scenario::from_yaml(GIVEN).unwrap(), operators, &Options::default()).unwrap();
     let settings = Settings {
         kinds: vec![kind],
         patience: Duration::from_secs(20),
@@ -109,6 +126,20 @@ fn every_kind_gives_valid_scenarios_and_knows_the_step_of_each_check() {
             let disturbance = trial.disturbance.unwrap();
             assert!(known.values().any(|step| *step > disturbance.step), "{}", trial.name);
         }
+    }
+}
+
+#[test]
+fn of_several_operators_each_is_crashed_and_deposed_in_trials_of_its_own() {
+    let both = ["op".to_owned(), "first".to_owned()];
+    let trials: Vec<_> = Kind::ALL.into_iter().flat_map(|kind| planned_for(&both, kind)).collect();
+    let by_name: HashMap<_, _> = trials.iter().map(|(trial, plan)| (&*trial.name, plan)).collect();
+    assert_eq!(by_name.len(), trials.len());
+    for (one, other) in [("first", "op"), ("op", "first")] {
+        let lease = by_name[&*format!("lease-{one}-killed")];
+        assert_eq!([lease.operators[one].replicas, lease.operators[other].replicas], [2, 1]);
+        let crash = by_name[&*format!("crash-applied-1-{one}-patch-deployments-b")];
+        assert!(crash.steps.iter().any(|step| step.value()["inject"]["match"]["client"].to_string().contains(one)));
     }
 }
 

@@ -33,9 +33,9 @@ impl Cluster {
 }
 
 impl Operator {
-    /// A command that the var of this name holds, as a list or as one line.
-    pub(crate) fn command_in(var: &str) -> Self {
-        Self(Draft::of("command", format!("$({var})")))
+    /// Runs the command that the var of this name holds, as a list or as one line.
+    pub(crate) fn command_in(self, var: &str) -> Self {
+        Self(self.0.set("command", format!("$({var})")))
     }
 
     /// Leaves it down when it exits by itself, whatever it said before.

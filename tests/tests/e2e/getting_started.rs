@@ -6,7 +6,11 @@ const CRD: &str = "
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: guestbooks.example.com}
-spec: {group: example.com, names: {kind: Guestbook, plural: guestbooks}}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Guestbook, plural: guestbooks}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
 ";
 const SAMPLE: &str = "{apiVersion: example.com/v1, kind: Guestbook, metadata: {name: sample}}";
 
@@ -30,7 +34,7 @@ fn init_knows_kubebuilders_layout() {
         "command: [../bin/manager, --health-probe-bind-address=0]",
         "ENABLE_WEBHOOKS",
         "apply: [../config/crd/bases/guestbooks.yaml]",
-        "apply: [../config/samples/sample.yaml]",
+        "apply: [../config/samples]",
     ] {
         assert!(written.contains(part), "no {part} in\n{written}");
     }

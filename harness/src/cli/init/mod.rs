@@ -1,19 +1,24 @@
 //! `kubefault init`.
+//!
+//! A [`Project`] is how the operator is built and run. A [`Survey`] of its files finds what deploys it, its kinds, its
+//! samples and its rights. `text` writes the two into a scenario.
 
-mod manifests;
+mod kinds;
+mod package;
 mod place;
 mod project;
+mod render;
+mod rights;
+mod samples;
+mod survey;
+mod text;
+mod tree;
 
 use std::{fs, path::Path};
 
-use serde_json::{Value, json};
-
-use self::{manifests::Manifests, place::FOLDER, project::Project};
-use super::{Exit, Failure, print};
-use crate::{
-    scenario::{flow, literal},
-    schedule::file_name,
-};
+use self::{place::FOLDER, project::Project, survey::Survey, tree::Tree};
+use super::{Exit, Failure, note, print};
+use crate::{report::for_log, schedule::file_name};
 
 /// Write a first scenario for the operator in this folder
 #[derive(Debug, clap::Args)]
@@ -24,6 +29,9 @@ pub struct Args {
     /// Replace the file if it exists
     #[arg(long)]
     force: bool,
+    /// Run the operator by itself and as an admin, not as the Pod of what the project ships
+    #[arg(long)]
+    plain: bool,
     /// The operator's command, where it is not a kubebuilder, Cargo or kopf project
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<String>,
@@ -32,12 +40,9 @@ pub struct Args {
 pub async fn main(args: Args) -> Result<Exit, Failure> {
     let root =
         std::env::current_dir().map_err(|cause| Failure::could_not_run(format!("cannot read this folder: {cause}")))?;
-    let files = manifests::files_under(&root);
-    let project = if args.command.is_empty() {
-        Project::detect(&root, &files).await
-    } else {
-        Some(Project::given(&root, &args.command))
-    };
+    let tree = Tree::under(&root);
+    let project =
+        if args.command.is_empty() { Project::detect(&tree).await } else { Some(Project::given(&root, &args.command)) };
     let project = project.ok_or_else(|| {
         Failure::bad_input(
             "this is no kubebuilder, Cargo or kopf project; give the command: kubefault init -- ./operator",
@@ -51,37 +56,18 @@ pub async fn main(args: Args) -> Result<Exit, Failure> {
             path.display()
         )));
     }
-    let manifests = Manifests::among(&root, &files);
+    let survey = Survey::of(&tree, !args.plain && !project.is_interpreted).await;
     fs::create_dir_all(FOLDER)
-        .and_then(|()| fs::write(&path, scenario(&name, &project, &manifests)))
+        .and_then(|()| fs::write(&path, text::scenario(&name, &project, &survey)))
         .map_err(|cause| Failure::could_not_run(format!("cannot write {}: {cause}", path.display())))?;
-    let (definitions, samples) = (manifests.definitions.len(), manifests.samples.len());
+    survey.notes.iter().flat_map(|text| text.lines()).for_each(|line| note(&for_log(line)));
+    let form = survey.package.as_ref().map_or("by itself".into(), |package| format!("as the Pod of {package}"));
     print(&format!(
-        "Wrote {}. Files found: {definitions} with CRDs, {samples} with samples.\nRun it with: kubefault run {FOLDER}\n{}",
+        "Wrote {}. The operator runs {form}. Kinds: {}. Samples: {}.\nRun it with: kubefault run {FOLDER}\n{}",
         path.display(),
+        survey.kinds.len(),
+        survey.subjects().len(),
         project.advice
     ))?;
     Ok(Exit::Pass)
-}
-
-fn scenario(name: &str, project: &Project, manifests: &Manifests) -> String {
-    let written = |value: Value| flow(&literal(&value));
-    let line = |lead: &str, value: Value, otherwise: &str| match written(value) {
-        empty if empty.len() == 2 => otherwise.to_owned(),
-        text => format!("{lead}{text}\n"),
-    };
-    [
-        &format!("apiVersion: kubefault/v1\nkind: Scenario\nname: {}\n", flow(&name.into())),
-        "description: The operator settles, and then stays up and quiet.\n",
-        "# Paths are relative to this file, and commands run in its folder.\noperators:\n  operator:\n",
-        &line("    build: ", json!(project.build), ""),
-        &line("    command: ", json!(project.command), ""),
-        &line("    env: ", json!(project.env), ""),
-        "steps:\n",
-        &line("  - apply: ", json!(manifests.definitions), "  # - apply: ../crds.yaml\n"),
-        "  - start: operator\n  - wait: {requests: {client: operator, min: 1}}\n",
-        &line("  - apply: ", json!(manifests.samples), "  # - apply: ../sample.yaml\n"),
-        include_str!("checks.txt"),
-    ]
-    .concat()
 }

@@ -1,8 +1,10 @@
-//! Where the first scenario goes.
+//! Where the first scenario goes, and how it names things.
 
 use std::path::Path;
 
 pub const FOLDER: &str = "scenarios";
+/// What it calls the operator.
+pub const OPERATOR: &str = "operator";
 
 /// A path as the scenario, one folder down, must spell it.
 pub fn from_scenario(relative: &Path) -> String {

@@ -9,7 +9,7 @@ use std::{
 
 use serde::Deserialize;
 
-use super::place::from_scenario;
+use super::{place::from_scenario, tree::Tree};
 use crate::process::{Command, output};
 
 const CARGO_ADVICE: &str = r#"
@@ -30,7 +30,12 @@ pub struct Project {
     pub name: String,
     pub build: Vec<String>,
     pub command: Vec<String>,
-    pub env: BTreeMap<&'static str, &'static str>,
+    /// The arguments that it needs to run by itself, with no Pod around it.
+    pub lone_args: Vec<String>,
+    /// The environment that it needs for that.
+    pub lone_env: BTreeMap<&'static str, &'static str>,
+    /// Whether it is an interpreter, whose Pod would name sources that only its image has.
+    pub is_interpreted: bool,
     pub advice: &'static str,
 }
 
@@ -60,7 +65,7 @@ fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
 }
 
 impl Project {
-    pub async fn detect(root: &Path, files: &[PathBuf]) -> Option<Self> {
+    pub async fn detect(Tree { root, files }: &Tree) -> Option<Self> {
         match Self::go(root) {
             None => Self::cargo(root).await.or_else(|| Self::kopf(root, files)),
             found => found,
@@ -95,9 +100,10 @@ impl Project {
         Some(Self {
             name: name.map_or_else(|| Self::named_after(root).name, Into::into),
             build: words(["go", "-C", "..", "build", "-o", "bin/manager", package]),
-            command: ["../bin/manager".into()].into_iter().chain(off).collect(),
-            env: main.contains("ENABLE_WEBHOOKS").then_some(("ENABLE_WEBHOOKS", "false")).into_iter().collect(),
-            advice: "",
+            command: words(["../bin/manager"]),
+            lone_args: off.collect(),
+            lone_env: main.contains("ENABLE_WEBHOOKS").then_some(("ENABLE_WEBHOOKS", "false")).into_iter().collect(),
+            ..Self::default()
         })
     }
 
@@ -123,8 +129,8 @@ impl Project {
             name: name.clone(),
             build: words(["cargo", "build", "--bin", name]),
             command: vec![from_scenario(&relative.unwrap_or(binary))],
-            env: BTreeMap::new(),
             advice: CARGO_ADVICE,
+            ..Self::default()
         })
     }
 
@@ -137,6 +143,6 @@ impl Project {
         handlers.first()?;
         let own = [".venv/bin/kopf", "venv/bin/kopf"].map(Path::new).into_iter().find(|path| root.join(path).is_file());
         let command = words([&own.map_or("kopf".into(), from_scenario), "run", "--standalone", "--all-namespaces"]);
-        Some(Self { command: [command, handlers].concat(), ..Self::named_after(root) })
+        Some(Self { command: [command, handlers].concat(), is_interpreted: true, ..Self::named_after(root) })
     }
 }

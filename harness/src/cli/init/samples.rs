@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{
     kinds::{Kind, is_served, kind_of},
     render::Format,
-    tree::{Source, Tree, depth, group, items},
+    tree::{Source, Tree, depth, is_same, items},
 };
 use crate::scenario::Object;
 
@@ -61,10 +61,6 @@ fn files_for<'a>(kind: &Kind, files: &'a [Source], kinds: &[Kind], notes: &mut V
     let remedy = filled.first().map_or("fill it in".into(), |file| format!("{} is used instead", file.path.display()));
     notes.extend(untouched.iter().flat_map(|file| blanks(file, kinds)).map(|blank| format!("{blank}; {remedy}.")));
     if filled.is_empty() { untouched } else { filled }
-}
-
-fn is_same(one: &Object, other: &Object) -> bool {
-    group(one) == group(other) && one.to_string() == other.to_string()
 }
 
 /// The start of a sentence on each field that is as kubebuilder scaffolds it: a key with only a comment under it.

@@ -5,7 +5,7 @@ use super::{
     package::Package,
     rights::Rights,
     samples,
-    tree::{Source, Tree},
+    tree::{Source, Tree, is_same},
 };
 use crate::scenario::Object;
 
@@ -44,7 +44,12 @@ impl Survey {
     /// The samples that the operator must act on.
     pub fn subjects(&self) -> Vec<(&Object, &Kind)> {
         let objects = self.samples.iter().flat_map(|source| &source.objects).filter(|object| object.name().is_some());
-        objects.filter_map(|object| Some((object, kind_of(object, &self.kinds)?))).collect()
+        let mut subjects: Vec<(&Object, &Kind)> = Vec::new();
+        for object in objects {
+            let is_new = !subjects.iter().any(|(earlier, _)| is_same(earlier, object));
+            subjects.extend(kind_of(object, &self.kinds).filter(|_| is_new).map(|kind| (object, kind)));
+        }
+        subjects
     }
 
     /// Whether a sample shares its file with a CRD, and so is there before the operator.

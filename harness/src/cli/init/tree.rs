@@ -5,6 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use serde_json::Value;
+
 use super::place::FOLDER;
 use crate::scenario::{Object, parse_objects};
 
@@ -98,7 +100,12 @@ pub fn group(object: &Object) -> &str {
     object.api_version().rsplit_once('/').map_or("", |(group, _)| group)
 }
 
+/// Whether the two are one object in a cluster, in whichever versions.
+pub fn is_same(one: &Object, other: &Object) -> bool {
+    group(one) == group(other) && one.to_string() == other.to_string()
+}
+
 /// The items of what should be a list.
-pub fn items(list: &serde_json::Value) -> &[serde_json::Value] {
+pub fn items(list: &Value) -> &[Value] {
     list.as_array().map(Vec::as_slice).unwrap_or_default()
 }

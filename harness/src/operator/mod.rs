@@ -12,9 +12,12 @@ mod replica;
 mod runner;
 mod surroundings;
 
-pub use error::OperatorError;
-pub use package::{Deployed, Shipment, dns_label, render_bundle, render_chart};
+pub use error::{LocalPodError, OperatorError};
+pub use package::{BundleError, Deployed, Shipment, dns_label, render_bundle, render_chart};
 pub use programs::{Builds, Programs};
-pub use replica::OperatorReplica;
-pub use runner::{Image, load_images};
+pub use replica::{OperatorReplica, Outset};
+pub use runner::{
+    Image, load_images,
+    local::{Readiness, Template, check_machine},
+};
 pub use surroundings::Surroundings;

@@ -2,25 +2,39 @@
 
 use std::{net::Ipv4Addr, path::PathBuf, sync::Arc, time::Duration};
 
+use futures::TryFutureExt;
 use tokio::sync::OnceCell;
 
 use super::{
-    error::OperatorError,
+    error::{LocalPodError, OperatorError},
     logs::Log,
     package::Deployed,
-    runner::{ContainerLauncher, Image, PodLauncher, container, process::Program},
+    runner::{
+        ContainerLauncher, Image, PodLauncher, container,
+        local::{Home, LocalLauncher, Readiness, Template, check_machine},
+        process::Program,
+    },
     surroundings::Surroundings,
 };
 use crate::{
     access::Credentials,
     cluster::Claim,
     history::{Event, Replica, Software, Time},
-    process::{Care, Launcher, Supervised},
+    process::{Care, Launcher, NamedPorts, Supervised},
     proxy::{Listener, ListenerSpec, crash_hook},
-    scenario::{OperatorSpec, RestartPolicy, Runner},
+    scenario::{NamespacedName, OperatorSpec, RestartPolicy, Runner},
 };
 
 const SAMPLE_EVERY: Duration = Duration::from_millis(200);
+
+/// What the run knows as a replica starts.
+pub struct Outset<'a> {
+    /// What its manifests, its chart or its bundle have become, or the workload that it stands for.
+    pub deployed: Option<Arc<Deployed>>,
+    pub ports: &'a NamedPorts,
+    /// Whether the apiserver is known not to answer.
+    pub is_away: bool,
+}
 
 /// One replica. It keeps its address and credentials over all its lives.
 pub struct OperatorReplica {
@@ -28,6 +42,8 @@ pub struct OperatorReplica {
     connected: OnceCell<(Listener, Arc<Log>)>,
     /// The containers of all its lives.
     claim: OnceCell<Claim>,
+    /// Only a local Pod has one.
+    home: OnceCell<Arc<Home>>,
     replica: Replica,
     around: Surroundings,
 }
@@ -37,7 +53,7 @@ impl OperatorReplica {
     pub fn new(replica: Replica, restart: RestartPolicy, around: Surroundings) -> Self {
         let care = Care { restarts: restart == RestartPolicy::Always, sample_every: SAMPLE_EVERY };
         let supervised = Arc::new(Supervised::new(replica.clone(), around.recorder.clone(), care));
-        Self { supervised, connected: OnceCell::new(), claim: OnceCell::new(), replica, around }
+        Self { supervised, connected: OnceCell::new(), claim: OnceCell::new(), home: OnceCell::new(), replica, around }
     }
 
     /// Its process.
@@ -60,15 +76,35 @@ impl OperatorReplica {
         }
     }
 
+    /// `$(scratch)`, once it has started.
+    pub fn scratch(&self) -> PathBuf {
+        self.folder().join("scratch")
+    }
+
+    /// Whether it is ready, if it is a local Pod.
+    pub fn readiness(&self) -> Option<Readiness> {
+        self.home.get().map(|home| home.readiness())
+    }
+
+    /// Joins the scenario's ports that listen now to its network, if it has one of its own.
+    pub fn relay_ports(&self) -> Result<(), OperatorError> {
+        Ok(self.home.get().map_or(Ok(()), |home| home.relay_ports()).map_err(LocalPodError::Relay)?)
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.around.scratch.path().join(format!("{}-{}.replica", self.replica.name, self.replica.index))
+    }
+
     fn kubeconfig_name(&self) -> String {
         format!("{}-{}.kubeconfig", self.replica.name, self.replica.index)
     }
 
     /// Starts it, unless it runs. Returns a moment before it could do anything.
-    ///
-    /// `deployed` is what its manifests or its chart have become.
-    pub async fn start(&self, spec: &OperatorSpec, deployed: Option<Arc<Deployed>>) -> Result<Time, OperatorError> {
-        let (listener, log) = self.connected.get_or_try_init(|| self.connect(spec)).await?;
+    pub async fn start(&self, spec: &OperatorSpec, outset: Outset<'_>) -> Result<Time, OperatorError> {
+        let Outset { deployed, ports, is_away } = outset;
+        let local = if spec.is_local_pod() { Some(self.settle(spec, deployed.as_deref(), ports).await?) } else { None };
+        let (listener, log) = self.connected.get_or_try_init(|| self.connect(spec, local.as_ref())).await?;
+        self.write_files(spec)?;
         let access = listener.access();
         let log = log.clone();
         let recorder = &self.around.recorder;
@@ -95,16 +131,67 @@ impl OperatorReplica {
                 let launcher =
                     PodLauncher::new(deployed, replica.clone(), spec.clone(), access.endpoint, log, &self.around);
                 self.launch(launcher.await?).await?;
-                // Scheduling and pulling are no part of its life.
-                let began = recorder.read(|history| {
-                    let mut events = history.processes.iter().filter(|event| event.replica == *replica);
-                    events.find(|event| event.at >= before).map(|event| event.at)
-                });
-                return Ok(began.unwrap_or(before));
+                return Ok(self.began_since(before));
             }
         };
         program.software.iter().for_each(|software| recorder.record(Event::Software(software.clone())));
-        self.launch(program.launcher(spec, &self.kubeconfig(&spec.runner), log)).await
+        let kubeconfig = self.kubeconfig(&spec.runner);
+        let Some((template, home)) = local else { return self.launch(program.launcher(spec, &kubeconfig, log)).await };
+        if self.supervised.is_running() {
+            return Ok(recorder.now());
+        }
+        let launcher = LocalLauncher {
+            replica: replica.clone(),
+            operator: spec.clone(),
+            program: program.command,
+            programs: self.around.programs.clone(),
+            services: self.around.services.clone(),
+            recorder: recorder.clone(),
+            scratch: self.around.scratch.path().into(),
+            template,
+            access,
+            kubeconfig,
+            log,
+            home,
+        };
+        let before = recorder.now();
+        self.launch(launcher.admit(is_away).await?).await?;
+        Ok(self.began_since(before))
+    }
+
+    /// When its life began. What a Pod waited for until then is no part of that.
+    fn began_since(&self, before: Time) -> Time {
+        let began = self.around.recorder.read(|history| {
+            let mut events = history.processes.iter().filter(|event| event.replica == self.replica);
+            events.find(|event| event.at >= before).map(|event| event.at)
+        });
+        began.unwrap_or(before)
+    }
+
+    /// The Pod that it stands in for, and its place.
+    async fn settle(
+        &self,
+        spec: &OperatorSpec,
+        deployed: Option<&Deployed>,
+        ports: &NamedPorts,
+    ) -> Result<(Template, Arc<Home>), OperatorError> {
+        let template = match deployed {
+            Some(Deployed { shipment, namespace }) => Template::of(shipment, namespace)?,
+            None => Template::plain(&self.replica.name, spec, &self.around.cluster.admin().namespace),
+        };
+        check_machine(spec, Some(&template))?;
+        let create = Home::create(&self.replica, self.folder(), spec, &template, ports, &self.around);
+        let home = self.home.get_or_try_init(|| create.map_ok(Arc::new)).await?.clone();
+        Ok((template, home))
+    }
+
+    /// Makes `$(scratch)`, with the operator's `files` in it.
+    fn write_files(&self, spec: &OperatorSpec) -> Result<(), OperatorError> {
+        let folder = self.around.scratch.create_folder(self.scratch())?;
+        for (path, text) in &spec.files {
+            self.around.scratch.write_private(folder.join(path), text)?;
+        }
+        Ok(())
     }
 
     async fn launch(&self, launcher: impl Launcher<Error: Into<OperatorError>>) -> Result<Time, OperatorError> {
@@ -112,18 +199,31 @@ impl OperatorReplica {
         self.supervised.start(launcher).await.map(|()| before).map_err(Into::into)
     }
 
-    async fn connect(&self, spec: &OperatorSpec) -> Result<(Listener, Arc<Log>), OperatorError> {
+    async fn connect(
+        &self,
+        spec: &OperatorSpec,
+        local: Option<&(Template, Arc<Home>)>,
+    ) -> Result<(Listener, Arc<Log>), OperatorError> {
         let Surroundings { proxy, cluster, recorder, scratch, logs, .. } = &self.around;
         let on_crash = crash_hook(Arc::downgrade(&self.supervised), |victim| async move { victim.crash().await });
-        // A Pod brings its own token, and is never told the listener's.
+        let declared = local.map(|(template, _)| template).filter(|template| template.is_declared);
+        let account =
+            declared.map(|pod| NamespacedName { namespace: pod.namespace.clone(), name: pod.account.clone() });
+        let account = account.or_else(|| spec.service_account.clone());
+        // A Pod on a node brings its own token, and is never told the listener's.
         let (credentials, bind) = if spec.runs_in_pods() {
             (Credentials::Token("unused".into()), cluster.host().0)
         } else {
-            (cluster.identity(&self.replica.name, spec.service_account.as_ref()).await?, Ipv4Addr::LOCALHOST.into())
+            (cluster.identity(&self.replica.name, account.as_ref()).await?, Ipv4Addr::LOCALHOST.into())
         };
         let listener = ListenerSpec { replica: self.replica.clone(), credentials, bind, on_crash: Some(on_crash) };
-        let listener = proxy.listen(listener).await?;
-        scratch.write_private(self.kubeconfig_name(), listener.access().kubeconfig())?;
+        let listener = match local {
+            Some((_, home)) => proxy.listen_in(home.network.clone(), home.service_port, listener).await?,
+            None => proxy.listen(listener).await?,
+        };
+        let mut access = listener.access();
+        access.namespace = local.map_or(access.namespace, |(template, _)| template.namespace.clone());
+        scratch.write_private(self.kubeconfig_name(), access.kubeconfig())?;
         Ok((listener, Arc::new(Log::create(logs, self.replica.clone(), recorder.clone())?)))
     }
 }

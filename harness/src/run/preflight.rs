@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::Values;
 use crate::{
-    operator::{Programs, Shipment},
+    operator::{Programs, Shipment, Template, check_machine},
     populate::check_loads,
     scenario::{Action, Contents, Loaded, OperatorSpec, Plan, Provider, Runner, ScenarioError},
     tools::ToolSpec,
@@ -16,6 +16,9 @@ use crate::{
 pub fn preflight(plan: &Plan, provider: Provider) -> Result<(), ScenarioError> {
     for (name, spec) in &plan.operators {
         check_runner(plan, name, spec)?;
+        if spec.is_local_pod() {
+            check_machine(spec, None).map_err(|error| plan.error(&["operators", name], error))?;
+        }
         // A build may be what writes the package.
         if spec.build.is_none() {
             check_package(plan, name, spec)?;
@@ -55,7 +58,11 @@ fn check_package(plan: &Plan, name: &str, spec: &OperatorSpec) -> Result<(), Sce
             // A kustomization, and a value that only a run knows, are left for the run.
             let plain = |loaded| if let Loaded::Object(object) = loaded { Some(object) } else { None };
             if let Some(objects) = loaded.ok().and_then(|all| all.into_iter().map(plain).collect::<Option<Vec<_>>>()) {
-                Shipment::new(&objects, spec).map_err(|error| wrong("manifests", error.to_string()))?;
+                let shipment = Shipment::new(&objects, spec).map_err(|error| wrong("manifests", error.to_string()))?;
+                if spec.is_local_pod() {
+                    let checked = Template::of(&shipment, "default").and_then(|pod| check_machine(spec, Some(&pod)));
+                    checked.map_err(|error| wrong("manifests", error.to_string()))?;
+                }
             }
         }
         Some(Contents::Bundle(folder)) if !plan.folder.join(folder).is_dir() => {

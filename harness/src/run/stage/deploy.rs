@@ -1,28 +1,33 @@
-//! Operators that run in Pods: applying what they ship with, and explaining why they do not get to work.
+//! Operators that run as Pods: applying what they ship with, or finding the workload that another has created.
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use tokio::time::{Instant, sleep};
 
 use super::{Stage, StepError};
 use crate::run::values::Scope;
 use crate::{
-    history::{History, Interval, Replica, Request, Time},
-    operator::{Deployed, OperatorError, Shipment, dns_label, load_images, render_bundle, render_chart},
-    scenario::Contents,
+    operator::{Deployed, LocalPodError, OperatorError, Shipment, dns_label, load_images, render_bundle, render_chart},
+    scenario::{Contents, Object, OperatorSpec, StandsFor, items_mut},
 };
 
-/// An operator that has sent nothing for this long may simply have nothing to say.
-const FIRST_WORD_PATIENCE: Duration = Duration::from_secs(5);
-const LOOK_EVERY: Duration = Duration::from_millis(20);
-const MOST_REFUSALS: usize = 5;
+/// An operator that has just started may first have to be elected.
+const MAY_BE_CREATED: Duration = Duration::from_secs(60);
+const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 impl Stage {
-    /// Applies the manifests or the chart of the operator `name`, unless that is done or it has none.
+    /// Applies what the operator `name` ships, unless that is done or it ships nothing.
     pub(super) async fn deploy(&mut self, name: &str) -> Result<(), StepError> {
+        let kubeconfig = &self.values.kubeconfig;
+        let scope = Scope::Replica { values: &self.values, index: 0, kubeconfig, scratch: self.around.scratch.path() };
+        let spec = self.plan.decode_operator(name, &scope)?;
+        if let Some(StandsFor::Created(workload)) = &spec.stands_for {
+            return self.adopt(name, &spec, workload).await;
+        }
         if self.deployed.contains_key(name) {
             return Ok(());
         }
-        let scope = Scope::Replica { values: &self.values, index: 0, kubeconfig: &self.values.kubeconfig };
-        let spec = self.plan.decode_operator(name, &scope)?;
         let (objects, namespace) = match spec.contents() {
             Some(Contents::Manifests { sources, template }) => (self.objects(sources, *template).await?, None),
             Some(Contents::Helm(helm)) => {
@@ -39,51 +44,57 @@ impl Stage {
         };
         let namespace = namespace.unwrap_or(&self.values.namespace);
         let mut shipment = Shipment::new(&objects, &spec).map_err(OperatorError::from)?;
-        load_images(&mut shipment, name, &self.around).await?;
-        self.apply(&shipment.objects(), namespace).await?;
+        if spec.runs_in_pods() {
+            load_images(&mut shipment, name, &self.around).await?;
+        }
+        self.apply_package(&shipment.objects(), namespace).await?;
         let namespace = shipment.metadata("namespace").unwrap_or(namespace).into();
         self.deployed.insert(name.into(), Arc::new(Deployed { shipment, namespace }));
         Ok(())
     }
 
-    /// Fails if the Pod of `replica`, started at `from`, exits or is refused before it has read or written anything.
-    pub(super) async fn until_pod_works(&self, replica: &Replica, from: Time) -> Result<(), StepError> {
-        // A fault may be meant to keep it from working.
-        if self.around.proxy.has_faults() {
+    /// Reads the workload that the operator `name` stands for, once something has created it.
+    async fn adopt(&mut self, name: &str, spec: &OperatorSpec, wanted: &str) -> Result<(), StepError> {
+        // Each start has the workload as it is then, unless that cannot be known.
+        if self.observer.is_away() && self.deployed.contains_key(name) {
             return Ok(());
         }
-        let (recorder, supervised) = (&self.around.recorder, self.replicas[replica].supervised());
-        let works = async {
-            let is_work = |request: &Request| request.accepted() && !request.resource.is_empty();
-            while !recorder.read(|history| sent(history, replica, from).any(is_work)) {
-                tokio::time::sleep(LOOK_EVERY).await;
+        let workload = wanted.split_once('/').map_or(wanted, |(workload, _)| workload);
+        let deadline = Instant::now() + MAY_BE_CREATED;
+        let found = loop {
+            let found = self.workloads_named(workload).await?;
+            match &found[..] {
+                [_] => break found,
+                [] if Instant::now() < deadline => sleep(LOOK_EVERY).await,
+                [] => return Err(OperatorError::from(LocalPodError::NoWorkload(workload.into())).into()),
+                several => {
+                    let place = |one: &Object| format!("a {} in {}", one.kind(), one.namespace().unwrap_or_default());
+                    let places = several.iter().map(place).collect::<Vec<_>>().join(", ");
+                    let error = LocalPodError::SeveralWorkloads { name: workload.into(), places };
+                    return Err(OperatorError::from(error).into());
+                }
             }
         };
-        let problem = tokio::select! {
-            biased;
-            () = works => return Ok(()),
-            exit = supervised.exited() => {
-                format!(" It ended with {exit}.{} The end of its log:\n{}", self.refusals(replica, from), supervised.tail())
-            }
-            () = tokio::time::sleep(FIRST_WORD_PATIENCE) => self.refusals(replica, from),
-        };
-        if problem.is_empty() { Ok(()) } else { Err(StepError::NoWork(replica.clone(), problem)) }
+        let shipment = Shipment::new(&found, spec).map_err(OperatorError::from)?;
+        let namespace = shipment.metadata("namespace").unwrap_or_default().into();
+        self.deployed.insert(name.into(), Arc::new(Deployed { shipment, namespace }));
+        Ok(())
     }
 
-    /// A sentence on what the apiserver has forbidden `replica` since `from`, or nothing.
-    fn refusals(&self, replica: &Replica, from: Time) -> String {
-        let refused: BTreeSet<String> = self.around.recorder.read(|history| {
-            let forbidden = sent(history, replica, from).filter(|request| request.code() == Some(403));
-            forbidden.map(|request| format!("{} {}", request.verb, request.resource)).collect()
-        });
-        let shown: Vec<String> = refused.into_iter().take(MOST_REFUSALS).collect();
-        if shown.is_empty() {
-            return String::new();
+    async fn workloads_named(&self, name: &str) -> Result<Vec<Object>, StepError> {
+        let mut found = Vec::new();
+        for (kind, plural) in
+            [("Deployment", "deployments"), ("StatefulSet", "statefulsets"), ("DaemonSet", "daemonsets")]
+        {
+            let selector = utf8_percent_encode(name, NON_ALPHANUMERIC);
+            let mut list =
+                self.api.get(&format!("/apis/apps/v1/{plural}?fieldSelector=metadata.name%3D{selector}")).await?;
+            for item in items_mut(&mut list, "items").iter_mut().filter(|item| item.is_object()) {
+                item["apiVersion"] = "apps/v1".into();
+                item["kind"] = kind.into();
+                found.extend(Object::try_from(item.take()).ok());
+            }
         }
-        format!(" {replica} was forbidden to {}; check its RBAC.", shown.join(", "))
+        Ok(found)
     }
-}
-
-fn sent<'a>(history: &'a History, replica: &'a Replica, from: Time) -> impl Iterator<Item = &'a Request> {
-    history.requests_in(Interval { from, to: history.latest }).iter().filter(|request| request.sender() == *replica)
 }

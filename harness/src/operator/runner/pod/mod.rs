@@ -29,7 +29,8 @@ use crate::{
     operator::{
         error::OperatorError,
         logs::Log,
-        package::{Deployed, Shipment, dns_label},
+        package::{Deployed, Shipment},
+        runner::in_cluster::{pod_labels, pod_name},
         surroundings::Surroundings,
     },
     process::{Birth, ControlError, Launcher, Running},
@@ -150,9 +151,7 @@ impl PodLauncher {
         let Surroundings { cluster, recorder, .. } = around;
         let Deployed { shipment, namespace } = &*deployed;
         listener.host = cluster.host().1.into();
-        // A new name each time, as under a Deployment: an elector takes the name for its identity.
-        let workload = dns_label(shipment.metadata("name").unwrap_or_default());
-        let name = format!("{workload}-{}-x{:05x}", replica.index, rand::random::<u32>() >> 12);
+        let name = pod_name(shipment.metadata("name").unwrap_or_default(), &replica);
         let watch = PodWatch {
             path: Resource::core("Pod", "pods").path(Some(namespace), Some(&name)),
             name,
@@ -186,8 +185,7 @@ impl PodLauncher {
         let map_path = Resource::core("ConfigMap", "configmaps").path(Some(namespace), Some(authority));
         api.patch_at(&format!("{map_path}?fieldManager=kubefault&force=true"), APPLY, &map).await?;
 
-        let Replica { name, index } = &self.replica;
-        let labels = [("kubefault/operator", dns_label(name)), ("kubefault/replica", index.to_string())];
+        let labels = pod_labels(&self.replica);
         let pods = Resource::core("Pod", "pods").path(Some(namespace), None);
         let earlier = labels.each_ref().map(|(key, value)| format!("{key}%3D{value}")).join(",");
         api.delete(&format!("{pods}?labelSelector={earlier}"), &json!({"gracePeriodSeconds": 0})).await?;

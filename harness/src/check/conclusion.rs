@@ -1,6 +1,9 @@
 //! What a run shows as a whole: the verdicts of its checks, and every reason why they do not add up to a pass.
 
-use crate::history::{CheckResult, EndReason, History, Verdict};
+use crate::{
+    history::{CheckResult, EndReason, FaultRecord, History, Verdict},
+    scenario::{Injection, PodState, decode},
+};
 
 /// The results of a run: those that it recorded, and one for each thing that it left unproven.
 pub fn results(history: &History) -> Vec<CheckResult> {
@@ -35,9 +38,20 @@ fn loose_ends(history: &History, reason: EndReason) -> Vec<CheckResult> {
         ..CheckResult::inconclusive(name, "It was never judged: its `repeat` has no rounds.")
     });
     let unfired = history.faults.iter().filter(|fault| fault.firings.is_empty() && !fault.optional).map(|fault| {
-        let message =
-            format!("The fault `{}` never fired; check its `match` and `skip`, or make it `optional`.", fault.label);
+        let message = format!("The fault `{}` never fired; {}, or make it `optional`.", fault.label, remedy(fault));
         CheckResult { line: fault.line, ..CheckResult::inconclusive("fault", message) }
     });
     skipped.chain(unfired).collect()
+}
+
+/// What to look at when `fault` has not fired.
+fn remedy(fault: &FaultRecord) -> &'static str {
+    match fault.spec.as_ref().and_then(|spec| decode(spec).ok()) {
+        Some(Injection::Pods(fault)) => match fault.state {
+            PodState::Pending => "check its `pods` and inject it before they start",
+            PodState::Unready | PodState::CrashLoop => "check its `pods` and that one of them gets to run",
+            PodState::StuckTerminating => "check its `pods` and that one of them is deleted with a grace period",
+        },
+        _ => "check its `match` and `skip`",
+    }
 }

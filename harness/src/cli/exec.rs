@@ -29,6 +29,9 @@ pub struct Args {
     /// Run a scheduler
     #[arg(long)]
     scheduler: bool,
+    /// Simulate this many nodes, whose Pods become ready though no container runs
+    #[arg(long, value_name = "N", default_value_t = 0, conflicts_with = "no_controller_manager")]
+    nodes: u16,
     /// A flag for kube-apiserver
     #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
     apiserver_arg: Vec<String>,
@@ -53,6 +56,7 @@ pub async fn main(args: Args) -> Result<Exit, Failure> {
     let cluster = json!({
         "controllerManager": !args.no_controller_manager,
         "scheduler": args.scheduler,
+        "nodes": args.nodes,
         "apiserverArgs": literal(&args.apiserver_arg.into()),
     });
     let during_boot = invocation.interrupt_on_signals();

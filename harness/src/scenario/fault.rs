@@ -1,4 +1,4 @@
-//! API faults.
+//! What an `inject` step asks for, and API faults.
 
 use std::{fmt, time::Duration};
 
@@ -8,16 +8,25 @@ use serde::Deserialize;
 use super::{
     Filter, Size, Span, bytes,
     error::Mistake,
+    pod_fault::{PodChoice, PodFault, PodState},
     scalar::{ScalarError, scalar},
     shapes::exactly_one,
     units::Bandwidth,
 };
 use crate::history::seconds;
 
-/// An effect on the requests that a filter selects.
+/// A fault of either kind.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "WrittenFault")]
-#[schemars(with = "WrittenFault")]
+#[schemars(with = "WrittenFault", rename = "Fault")]
+pub enum Injection {
+    Api(Box<Fault>),
+    Pods(PodFault),
+}
+
+/// An effect on the requests that a filter selects.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "WrittenFault")]
 pub struct Fault {
     pub filter: Filter,
     /// How many matching requests go unharmed first.
@@ -54,8 +63,8 @@ pub enum WatchFault {
     Expire,
 }
 
-/// An API fault: a filter, optional counts, and one effect.
-#[derive(Default, Deserialize, JsonSchema)]
+/// An API fault has a filter, optional counts, and one effect. A fault on Pods has `pods` and `state`.
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct WrittenFault {
     /// The requests to hit. The default is all those of every operator.
@@ -86,8 +95,13 @@ struct WrittenFault {
     refuse: bool,
     /// Makes this group stale in discovery, and its paths answer 503.
     hide_api: Option<String>,
+    /// The Pods on simulated nodes to put in `state`, present and future.
+    pods: Option<PodChoice>,
+    /// With `pods`: what becomes of them.
+    state: Option<PodState>,
 }
 
+#[derive(PartialEq)]
 struct RetryAfter(Duration);
 
 impl std::str::FromStr for RetryAfter {
@@ -100,6 +114,22 @@ impl std::str::FromStr for RetryAfter {
 }
 
 scalar!(RetryAfter, "Whole seconds, such as 2 or 2s");
+
+impl TryFrom<WrittenFault> for Injection {
+    type Error = Mistake;
+
+    fn try_from(mut written: WrittenFault) -> Result<Self, Mistake> {
+        Err(Mistake::new(match (written.pods.take(), written.state.take()) {
+            (None, None) => return Ok(Self::Api(Box::new(written.try_into()?))),
+            (Some(_), _) if written != WrittenFault::default() => {
+                "`pods` takes only `state`; give an API fault a step of its own"
+            }
+            (Some(pods), Some(state)) => return Ok(Self::Pods(PodFault { pods, state })),
+            (Some(_), None) => "`pods` needs a `state`: pending, unready, crashLoop or stuckTerminating",
+            (None, Some(_)) => "`state` goes with `pods`, as in `pods: {selector: app=db}`",
+        }))
+    }
+}
 
 impl TryFrom<WrittenFault> for Fault {
     type Error = Mistake;

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Argv, Check, Fault, Object, ObjectSource, Populate, Span, Target,
+    Argv, Check, Fault, Injection, Object, ObjectSource, PodFault, Populate, Span, Target,
     error::Mistake,
     shapes::{OneOrMany, exactly_one},
 };
@@ -44,6 +44,11 @@ pub enum Action {
     Inject {
         fault: Box<Fault>,
         /// Whether the run may pass although it never fired.
+        optional: bool,
+    },
+    InjectPods {
+        fault: PodFault,
+        /// Whether the run may pass although it touched no Pod.
         optional: bool,
     },
     /// The name of the step that injected it.
@@ -142,8 +147,8 @@ struct WrittenStep {
     pause: Option<Target>,
     /// Sends it SIGCONT.
     resume: Option<Target>,
-    /// Adds an API fault.
-    inject: Option<Fault>,
+    /// Adds an API fault, or a fault on the Pods of simulated nodes.
+    inject: Option<Injection>,
     /// With `inject`: the fault need not fire.
     optional: bool,
     /// Removes the fault that the step of this name added.
@@ -205,6 +210,10 @@ impl TryFrom<WrittenStep> for StepSpec {
         }
         let timeout = step.within.map_or(DEFAULT_RUN_TIMEOUT, |span| span.0);
         let control = |control, target: Option<Target>| target.map(|target| Action::Control(control, target));
+        let inject = |injection| match injection {
+            Injection::Api(fault) => Action::Inject { fault, optional: step.optional },
+            Injection::Pods(fault) => Action::InjectPods { fault, optional: step.optional },
+        };
         let action = exactly_one(
             "action",
             [
@@ -219,7 +228,7 @@ impl TryFrom<WrittenStep> for StepSpec {
                 ("restart", control(Control::Restart, step.restart)),
                 ("pause", control(Control::Pause, step.pause)),
                 ("resume", control(Control::Resume, step.resume)),
-                ("inject", step.inject.map(|fault| Action::Inject { fault: fault.into(), optional: step.optional })),
+                ("inject", step.inject.map(inject)),
                 ("clear", step.clear.map(Action::Clear)),
                 ("run", step.run.map(|argv| Action::Run { argv, timeout })),
                 ("sleep", step.sleep.map(|span| Action::Sleep(span.0))),
@@ -260,6 +269,7 @@ impl fmt::Display for Action {
             Self::Populate(Populate::Template { count, .. }) => write!(f, "populate {count} objects"),
             Self::Control(control, target) => write!(f, "{control} {target}"),
             Self::Inject { fault, .. } => write!(f, "inject {fault}"),
+            Self::InjectPods { fault, .. } => write!(f, "inject {fault}"),
             Self::Clear(step) => write!(f, "clear {step}"),
             Self::Run { argv, .. } => write!(f, "run {:.80}", argv.0.join(" ").replace('\n', " ")),
             Self::Sleep(duration) => write!(f, "sleep {}", seconds(*duration)),

@@ -201,8 +201,13 @@ impl<'a> Validator<'a> {
                 let judged = judged.and_then(|()| self.victims(fault));
                 judged.map_err(|mistake| mistake.under("match").under("inject"))
             }
+            Action::InjectPods { .. } if self.plan.cluster.nodes == 0 => {
+                Err(Mistake::new("a fault on Pods needs simulated nodes; set `cluster: {nodes: 3}`").under("inject"))
+            }
             Action::Clear(name) => {
-                let injecting = earlier.iter().copied().filter(|step| matches!(step.action, Action::Inject { .. }));
+                let injects =
+                    |step: &&StepSpec| matches!(step.action, Action::Inject { .. } | Action::InjectPods { .. });
+                let injecting = earlier.iter().copied().filter(injects);
                 refer("earlier `inject` step", name, injecting).map_err(|mistake| mistake.under("clear"))
             }
             Action::Run { argv, .. } if argv.0.is_empty() => Err(Mistake::new("`run` needs a program").under("run")),

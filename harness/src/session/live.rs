@@ -144,8 +144,9 @@ impl Session {
     async fn guarded(&mut self, injection: Step) -> Result<FaultGuard, Error> {
         let recorder = self.run().recorder().clone();
         let id = FaultId(recorder.read(|history| history.faults.len()));
+        let pods = self.run().stage().ok().and_then(|stage| stage.pod_faults()).map(Arc::downgrade).unwrap_or_default();
         // Made first, so that the fault ends even if this future is dropped. Until there is one, it clears nothing.
-        let guard = FaultGuard { id, proxy: Arc::downgrade(&self.proxy), recorder };
+        let guard = FaultGuard { id, proxy: Arc::downgrade(&self.proxy), pods, recorder };
         self.step(injection).await?;
         Ok(guard)
     }

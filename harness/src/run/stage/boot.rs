@@ -11,14 +11,14 @@ use tokio::sync::Semaphore;
 use super::{Stage, StepError, observer::Observer, stalls::StallMeter, state::Components, survey::Surveyor};
 use crate::{
     check::Windows,
-    cluster::{self, Order, Room, services::Services},
+    cluster::{self, Order, Room, services::Services, simulated::Simulation},
     history::{CheckResult, Client, Event, Recorder, Role},
     operator::{Programs, Surroundings},
     populate::Populator,
     process::Scratch,
     proxy::Proxy,
     run::{Job, Phase, Values, progress::Reporter},
-    scenario::RestartPolicy,
+    scenario::{Provider, RestartPolicy},
     tools::Toolbox,
 };
 
@@ -51,12 +51,13 @@ impl Stage {
         let scratch = Arc::new(Scratch::create()?);
         let mut values = Values::new(scratch.path().join(ADMIN_KUBECONFIG));
         let services = Services::default();
+        let nodes = job.plan.cluster.nodes;
         let order = Order {
             services: services.clone(),
             has_local_pods: job.plan.operators.values().any(|spec| spec.is_local_pod()),
             spec: job.plan.decode_cluster(&values)?,
             version: job.version,
-            runs_pods: job.plan.operators.values().any(|spec| spec.runs_in_pods()),
+            runs_pods: nodes > 0 || job.plan.operators.values().any(|spec| spec.runs_in_pods()),
             toolbox: toolbox.clone(),
             recorder: recorder.clone(),
             scratch: scratch.clone(),
@@ -68,6 +69,10 @@ impl Stage {
         (values.namespace, values.host, values.hostname) = (admin.namespace.clone(), host.to_string(), hostname.into());
         let api = cluster::connect(&*cluster, recorder.clone()).await?;
         let proxy = Proxy::new(admin.clone(), recorder.clone())?;
+        let simulation = match job.provider {
+            Provider::Local if nodes > 0 => Some(Simulation::start(admin, nodes, recorder.clone()).await?),
+            _ => None,
+        };
         let logs = job.artifacts.join("logs");
         let loading = reporter.clone();
         let on_load = Box::new(move |done, total| loading.phase(Phase::Loading { done, total }));
@@ -79,6 +84,7 @@ impl Stage {
             last_leaders: HashMap::new(),
             watching: Vec::new(),
             observer: Observer::new(api.clone(), recorder.clone()),
+            simulation,
             components: Components::default(),
             plan: job.plan.clone(),
             api: api.clone(),
@@ -102,6 +108,7 @@ impl Stage {
         let _ = tokio::task::spawn_blocking(move || drop(replicas)).await;
         self.guests.clear();
         self.watching.clear();
+        self.simulation = None;
         let cluster = self.around.cluster.clone();
         let kept = if keep { Some(cluster.keep().await) } else { None };
         if let Err(error) = cluster.close(passed).await {

@@ -6,7 +6,7 @@ use crate::{
     access::AccessError,
     check::NotTaken,
     client::ApiError,
-    cluster::ClusterError,
+    cluster::{ClusterError, simulated::SimulationError},
     history::{CheckResult, StoreError},
     operator::OperatorError,
     populate::PopulateError,
@@ -38,6 +38,8 @@ pub enum StepError {
     Api(#[from] ApiError),
     #[error(transparent)]
     Populate(#[from] PopulateError),
+    #[error(transparent)]
+    Simulation(#[from] SimulationError),
     #[error("{object}: {cause}")]
     Object { object: String, cause: ApiError },
     #[error("{0} is not running")]

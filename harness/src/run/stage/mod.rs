@@ -7,6 +7,7 @@ mod boot;
 mod components;
 mod deploy;
 mod error;
+mod faults;
 mod follower;
 mod guests;
 mod judging;

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     check::Windows,
     client::Api,
-    cluster::Room,
+    cluster::{Room, simulated::Simulation},
     history::{CheckResult, Event, FaultId, Replica},
     operator::{Deployed, OperatorReplica, Surroundings},
     populate::Populator,
@@ -36,6 +36,8 @@ pub struct Stage {
     /// What the checks of the open `repeat`s and of the top level need watched.
     pub(super) watching: Vec<Arc<Watching>>,
     pub(super) observer: Observer,
+    /// `None` unless the nodes are simulated.
+    pub(super) simulation: Option<Simulation>,
     pub(super) components: Components,
     pub(super) around: Surroundings,
     pub(super) plan: Plan,

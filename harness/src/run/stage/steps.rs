@@ -5,10 +5,11 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 
-use super::{Stage, StepError, state::Injected};
+use super::{Stage, StepError};
 use crate::{
     check::{Moment, subjects},
-    history::{CheckResult, EndReason, Event, FaultRecord, StepRecord, Time, Verdict, seconds},
+    cluster::simulated::SimulationError,
+    history::{CheckResult, EndReason, Event, StepRecord, Time, Verdict, seconds},
     operator::Surroundings,
     process::output,
     run::progress::Phase,
@@ -33,7 +34,9 @@ impl Stage {
             self.windows.last_end = now;
         }
         self.plan = plan.clone();
-        self.guarded(&plan.steps[first..]).await
+        self.guarded(&plan.steps[first..]).await?;
+        self.await_firings().await;
+        Ok(())
     }
 
     /// Takes `steps`, unless the ground gives way under them.
@@ -176,21 +179,15 @@ impl Stage {
                 None => return self.control_operator(*control, target).await.map(Ok),
             },
             Action::Inject { fault, optional } => {
-                let id = self.around.recorder.fault(FaultRecord {
-                    label: fault.to_string(),
-                    spec: Some(written["inject"].clone()),
-                    optional: *optional,
-                    line: self.plan.line(template, &[]),
-                    ..FaultRecord::default()
-                });
+                let id = self.record_fault(fault, *optional, step, template, written);
                 self.around.proxy.inject(id, (**fault).clone()).await;
-                self.faults.push(Injected { id, step: step.name.clone() });
             }
-            Action::Clear(name) => {
-                for fault in self.faults.iter().filter(|fault| fault.step.as_ref() == Some(name)) {
-                    self.around.proxy.clear(fault.id).await;
-                }
+            Action::InjectPods { fault, optional } => {
+                let pods = self.pod_faults().cloned().ok_or(SimulationError::NoNodes)?;
+                pods.inject(self.record_fault(fault, *optional, step, template, written), fault.clone());
+                pods.settled().await?;
             }
+            Action::Clear(name) => self.clear(name).await?,
             Action::Run { argv, timeout } => drop(self.run(argv, *timeout).await?),
             Action::Sleep(duration) => tokio::time::sleep(*duration).await,
             Action::Repeat { times, steps } => {

@@ -1,14 +1,15 @@
-//! API faults in code.
+//! Faults in code.
 
 use std::time::Duration;
 
 use super::{
     Filter,
-    draft::{Draft, OrText, builder, per_second},
+    draft::{Draft, OrText, builder, per_second, words},
 };
 
 builder! {
-    /// An API fault. Unless it is narrowed, it hits every request of every operator.
+    /// An API fault. Unless it is narrowed, it hits every request of every operator. The constructors that take
+    /// [`Pods`] make a fault on those instead, which needs [simulated nodes](super::Cluster::nodes).
     ///
     /// ```
     /// use kubefault::build::{Fault, Filter};
@@ -79,6 +80,30 @@ impl Fault {
         Self(Draft::of("hideApi", group.into()))
     }
 
+    /// These Pods do not start. Those that have started are left alone.
+    pub fn pending(pods: Pods) -> Self {
+        Self::on_pods(pods, "pending")
+    }
+
+    /// These Pods run, and are not ready.
+    pub fn unready(pods: Pods) -> Self {
+        Self::on_pods(pods, "unready")
+    }
+
+    /// The containers of these Pods exit with 1, again and again. A Pod that never restarts fails.
+    pub fn crash_loop(pods: Pods) -> Self {
+        Self::on_pods(pods, "crashLoop")
+    }
+
+    /// Once deleted, these Pods do not go.
+    pub fn stuck_terminating(pods: Pods) -> Self {
+        Self::on_pods(pods, "stuckTerminating")
+    }
+
+    fn on_pods(pods: Pods, state: &str) -> Self {
+        Self(Draft::of("pods", pods.0).set("state", state))
+    }
+
     /// Hits only these requests. In a file this is `match`.
     pub fn matching(self, filter: Filter) -> Self {
         Self(self.0.set("match", filter.0))
@@ -97,5 +122,38 @@ impl Fault {
     /// With [`status`](Self::status): the `Retry-After` header, in whole seconds.
     pub fn retry_after(self, wait: impl OrText<Duration>) -> Self {
         Self(self.0.set("retryAfter", wait.written()))
+    }
+}
+
+builder! {
+    /// The Pods on simulated nodes that a fault acts on, present and future.
+    ///
+    /// ```
+    /// use kubefault::build::{Fault, Pods};
+    ///
+    /// let sick_primary = Fault::unready(Pods::selector("app=db").name("db-0"));
+    /// ```
+    Pods
+}
+
+impl Pods {
+    /// All of them, in any namespace.
+    pub fn all() -> Self {
+        Self(Draft::default())
+    }
+
+    /// Those with these labels, written as for `kubectl --selector`.
+    pub fn selector(selector: impl Into<String>) -> Self {
+        Self(Draft::of("selector", selector.into()))
+    }
+
+    /// Only those in this namespace, or in one given by another call. `*` is a wildcard.
+    pub fn namespace(self, namespace: impl Into<String>) -> Self {
+        Self(self.0.push("namespace", words([namespace])))
+    }
+
+    /// Only those of this name, or of one given by another call. `*` is a wildcard.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self(self.0.push("name", words([name])))
     }
 }

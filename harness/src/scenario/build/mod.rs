@@ -30,7 +30,7 @@ mod tests;
 pub use self::{
     check::{Check, Lease, Lists, NoopWrites, Process, Requests},
     draft::OrText,
-    fault::Fault,
+    fault::{Fault, Pods},
     filter::Filter,
     operator::Operator,
     scenario::{Cluster, ScenarioBuilder},

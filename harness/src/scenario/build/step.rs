@@ -77,7 +77,7 @@ impl Step {
         Self(Draft::of("resume", target.into()))
     }
 
-    /// Adds an API fault, until a [`clear`](Self::clear) or the end of the run.
+    /// Adds a fault, until a [`clear`](Self::clear) or the end of the run.
     pub fn inject(fault: Fault) -> Self {
         Self(Draft::of("inject", fault.0))
     }

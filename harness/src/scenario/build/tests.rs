@@ -18,7 +18,7 @@ dir: .
 vars: {limit: 3, build: new}
 verify: {before: {build: old}, after: {limit: 4}, fails: [few]}
 cluster:
-  {provider: kind, version: "1.30", controllerManager: false, scheduler: true, nodes: 0, apiserverArgs: [--v=2], kindConfig: Cargo.toml}
+  {provider: kind, version: "1.30", controllerManager: true, scheduler: true, nodes: 2, apiserverArgs: [--v=2], kindConfig: Cargo.toml}
 operators:
   op: {command: [op], args: [$(build), -v], env: {A: b}, build: [make], replicas: 2, restart: always, serviceAccount: n/sa}
   tool: {tool: kubectl@1.30}
@@ -55,6 +55,10 @@ steps:
   - inject: {watch: expire}
   - inject: {refuse: true}
   - inject: {hideApi: apps}
+  - inject: {pods: {}, state: pending}
+  - inject: {pods: {selector: app=db}, state: unready}
+  - inject: {pods: {namespace: [n]}, state: crashLoop}
+  - inject: {pods: {name: [a, b]}, state: stuckTerminating}
   - {run: [kubectl, version], within: 5s}
   - sleep: 1m
   - {wait: {object: *map}, after: first}
@@ -102,6 +106,10 @@ fn faults() -> impl Iterator<Item = Step> {
         Fault::expire_watches(),
         Fault::refuse(),
         Fault::hide_api("apps"),
+        Fault::pending(Pods::all()),
+        Fault::unready(Pods::selector("app=db")),
+        Fault::crash_loop(Pods::all().namespace("n")),
+        Fault::stuck_terminating(Pods::all().name("a").name("b")),
     ];
     [busy, Step::clear("busy")].into_iter().chain(others.map(Step::inject))
 }
@@ -125,8 +133,8 @@ fn checks(map: &ConfigMap) -> Step {
 fn built() -> Value {
     let map =
         &ConfigMap { metadata: ObjectMeta { name: Some("m".into()), ..Default::default() }, ..Default::default() };
-    let cluster = Cluster::new().provider(Provider::Kind).version("1.30").controller_manager(false).scheduler(true);
-    let cluster = cluster.nodes(0);
+    let cluster = Cluster::new().provider(Provider::Kind).version("1.30").controller_manager(true).scheduler(true);
+    let cluster = cluster.nodes(2);
     let heading = Scenario::builder("all").description("Every key.").reference("here").tag("a").tag("b").dir(".");
     let heading = heading.var("limit", 3).var("build", "new").before("build", "old").after("limit", 4).fails(["few"]);
     let lives = [

@@ -4,6 +4,7 @@ mod endings;
 mod images;
 mod pods;
 mod quick;
+mod rollout;
 
 use std::{
     io::Write,

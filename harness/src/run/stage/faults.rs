@@ -1,0 +1,58 @@
+//! Keeping track of the faults that steps inject, whether the proxy or the simulated nodes carry them out.
+
+use std::{fmt::Display, sync::Arc};
+
+use serde_json::Value;
+
+use super::{Stage, StepError, state::Injected};
+use crate::{
+    cluster::simulated::{PodFaults, Simulation},
+    history::{FaultId, FaultRecord},
+    scenario::{StepSpec, Template},
+};
+
+impl Stage {
+    /// The faults on Pods, if the nodes are simulated.
+    pub fn pod_faults(&self) -> Option<&Arc<PodFaults>> {
+        self.simulation.as_ref().map(Simulation::faults)
+    }
+
+    /// Enters the fault of an `inject` step in the history, and remembers it for a `clear`.
+    pub(super) fn record_fault(
+        &mut self,
+        fault: &impl Display,
+        optional: bool,
+        step: &StepSpec,
+        template: &Template,
+        written: &Value,
+    ) -> FaultId {
+        let id = self.around.recorder.fault(FaultRecord {
+            label: fault.to_string(),
+            spec: Some(written["inject"].clone()),
+            optional,
+            line: self.plan.line(template, &[]),
+            ..FaultRecord::default()
+        });
+        self.faults.push(Injected { id, step: step.name.clone() });
+        id
+    }
+
+    /// Ends the faults that the step of this name has injected.
+    pub(super) async fn clear(&self, step: &str) -> Result<(), StepError> {
+        for fault in self.faults.iter().filter(|fault| fault.step.as_deref() == Some(step)) {
+            match self.pod_faults() {
+                Some(pods) if pods.clear(fault.id) => pods.settled().await?,
+                _ => self.around.proxy.clear(fault.id).await,
+            }
+        }
+        Ok(())
+    }
+
+    /// The last check may have seen what a fault did to a Pod a moment before the simulated nodes have.
+    pub(super) async fn await_firings(&self) {
+        if let Some(pods) = self.pod_faults().filter(|pods| pods.has_unfired()) {
+            // If they never do, the fault has not fired, and the conclusion says that.
+            let _ = pods.settled().await;
+        }
+    }
+}

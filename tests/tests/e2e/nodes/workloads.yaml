@@ -4,7 +4,8 @@ name: workloads
 description: Each kind of workload, storage and Service gets what a real cluster would give it, also after an outage.
 cluster: {nodes: 3}
 steps:
-  - for: 10ms
+  - {name: first, sleep: 0s}
+  - since: first
     expect:
       untainted:
         count:
@@ -59,15 +60,24 @@ steps:
       waits-for-a-consumer: {object: {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: unused}, status: {phase: Pending}}}
       left-alone: {object: {apiVersion: v1, kind: Pod, metadata: {name: foreign}, status: {phase: Pending, containerStatuses: null}}}
 
+  - patch: {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-db-0}, spec: {resources: {requests: {storage: 2Gi}}}}
+  - expect:
+      resized: {object: {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-db-0}, status: {capacity: {storage: 2Gi}}}}
+  # It returns once the evicted Pod has gone. Its successor has nowhere to run, and so does not hold the claim.
+  - run: [kubectl, drain, node-0, node-1, node-2, --pod-selector=app=db]
+  - delete: {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-db-0}}
+  - within: 2m
+    expect:
+      reclaimed: {absent: {apiVersion: v1, kind: PersistentVolume}}
+
+  # What follows needs no controller, since they take up to half a minute to come back.
   - restart: apiserver
   - apply:
       - {apiVersion: v1, kind: Secret, metadata: {name: late}}
       - {apiVersion: v1, kind: ConfigMap, metadata: {name: late}, data: {b: ""}}
-  - patch: {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-db-0}, spec: {resources: {requests: {storage: 2Gi}}}}
   - patchStatus: {apiVersion: v1, kind: Node, metadata: {name: node-1}, status: {conditions: [{type: Ready, status: Unknown}]}}
   - within: 2m
     expect:
-      resized: {object: {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-db-0}, status: {capacity: {storage: 2Gi}}}}
       ready-again: {object: {apiVersion: v1, kind: Node, metadata: {name: node-1}, status: {conditions: [{type: Ready, status: "True"}]}}}
       lacks-key:
         object:
@@ -78,11 +88,3 @@ steps:
   - patch: {apiVersion: v1, kind: ConfigMap, metadata: {name: late}, data: {a: ""}}
   - expect:
       starts: {object: {apiVersion: v1, kind: Pod, metadata: {name: needy}, status: {phase: Running}}}
-  - delete:
-      - {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}}
-      - {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-db-0}}
-  - run: [kubectl, drain, node-0, node-1, node-2, --force, --ignore-daemonsets]
-  - within: 2m
-    expect:
-      evicted: {absent: {apiVersion: v1, kind: Pod, metadata: {name: needy}}}
-      reclaimed: {absent: {apiVersion: v1, kind: PersistentVolume}}

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     cluster::Engine,
     history::seconds,
-    process::{Port, Scratch, available_memory},
+    process::{Port, Sandbox, Scratch, available_memory},
     report::for_log,
     run::Progress,
     scenario::bytes,
@@ -56,6 +56,14 @@ pub async fn main(args: Args) -> Result<Exit, Failure> {
     healthy &= line("temporary files", &Finding::of(scratch))?;
     healthy &= line("ports", &Finding::of(Port::reserve().map(|_| "free on 127.0.0.1".into())))?;
     healthy &= line("memory", &memory)?;
+    print(&match Sandbox::check() {
+        Ok(()) => format!("ok       {:<17}a local Pod gets its own files, host name and network\n", "sandbox"),
+        Err(forbidden) => format!(
+            "absent   {:<17}a local Pod runs as one replica, on this machine's network and files: {}\n",
+            "sandbox",
+            for_log(&forbidden.to_string())
+        ),
+    })?;
     print(&match Engine::connect().await {
         Ok(engine) => format!("ok       {:<17}{}\n", "engine", engine.name()),
         Err(error) => {

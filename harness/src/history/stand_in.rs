@@ -14,6 +14,10 @@ pub enum StandIn {
     CertManager,
     /// OpenShift's service CA.
     ServiceCa,
+    /// Programs of this machine, each in a sandbox, as Pods.
+    LocalPods,
+    /// The same, on a machine that forbids sandboxes.
+    UnconfinedPods,
 }
 
 /// The sentence that reports give.
@@ -23,6 +27,11 @@ impl fmt::Display for StandIn {
             Self::SimulatedNodes => "Simulated nodes: no container ran.",
             Self::CertManager => "cert-manager did not run: kubefault issued its certificates.",
             Self::ServiceCa => "OpenShift's service CA did not run: kubefault issued its certificates.",
+            Self::LocalPods => "A local program ran as a Pod: its image, init containers and sidecars did not run.",
+            Self::UnconfinedPods => {
+                "A local program ran as a Pod, with no sandbox: it had this machine's network and files, and no \
+                 ServiceAccount folder. `kubefault doctor` says why."
+            }
         })
     }
 }

@@ -60,6 +60,15 @@ impl Log {
         Stream { log: self.clone(), line }
     }
 
+    /// Adds a line of the harness's own to the file. It is no part of the history, so no check takes it for the operator's.
+    pub fn note(&self, text: &str) {
+        let text = self.recorder.redact(text);
+        tracing::info!("{}: {text}", self.replica);
+        if let Some((file, _)) = lock(&self.file).as_mut() {
+            let _ = writeln!(file, "[kubefault: {text}]");
+        }
+    }
+
     /// Records each unfinished line that has grown since it was last recorded, at the time when it grew.
     pub fn flush(&self) {
         for stream in lock(&self.streams).iter().filter_map(Weak::upgrade) {

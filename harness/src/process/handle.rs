@@ -92,6 +92,7 @@ impl Process {
     pub(super) fn launch(command: &Command, wiring: Wiring) -> Result<Self, SpawnError> {
         let Wiring { stdin, stdout, stderr, pumps, tail, attached } = wiring;
         let mut launcher = command.to_std()?;
+        let explain = command.confinement.as_ref().map(|confinement| confinement.apply(&mut launcher)).transpose()?;
         let marker = Tree::new_marker();
         // The guard comes first, so that there is no moment at which our death would strand the child.
         let guard = Guard::spawn(&marker).map_err(SpawnError::Guard)?;
@@ -99,7 +100,9 @@ impl Process {
         if !attached {
             launcher.process_group(guard.pid().as_raw());
         }
-        let child = launcher.spawn().map_err(|cause| command.cannot_start(cause))?;
+        let child = launcher.spawn().map_err(|cause| {
+            explain.and_then(|explain| explain(&cause)).map_or_else(|| command.cannot_start(cause), SpawnError::Sandbox)
+        })?;
 
         let pid = child.id();
         // Its arguments are left out, since a scenario may have put a secret there.

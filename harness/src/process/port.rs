@@ -41,7 +41,8 @@ impl Port {
         }
     }
 
-    fn claim(number: u16) -> io::Result<Self> {
+    /// Reserves the port `number`. Fails with `AddrInUse` while another kubefault has it, or something listens on it.
+    pub fn claim(number: u16) -> io::Result<Self> {
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, number));
         let lock = UdpSocket::bind(address)?;
         // The probe never listens: a child that another thread is forking holds a copy of it for a moment, and a
@@ -50,6 +51,11 @@ impl Port {
         probe.set_reuseaddr(true)?;
         probe.bind(address)?;
         Ok(Self { number, _lock: lock })
+    }
+
+    /// Whether a kubefault has reserved the port `number`.
+    pub fn is_reserved(number: u16) -> bool {
+        UdpSocket::bind((Ipv4Addr::LOCALHOST, number)).is_err_and(|error| error.kind() == io::ErrorKind::AddrInUse)
     }
 
     /// The port's number.

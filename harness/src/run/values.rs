@@ -1,15 +1,18 @@
 //! The values of `$(name)` that only a run knows.
 
 use std::{
-    collections::{HashMap, hash_map::Entry},
+    collections::HashMap,
+    error::Error,
+    fs,
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
 };
 
 use serde_json::Value;
 
 use crate::{
-    process::Port,
+    access::{Authority, HOST_ALIASES},
+    process::{NamedPorts, lock},
     scenario::{RunName, RunValues, ValueError},
 };
 
@@ -25,13 +28,15 @@ pub struct Values {
     pub rounds: Vec<u64>,
     /// What each named step wrote.
     pub written: HashMap<String, Value>,
-    ports: Mutex<HashMap<String, Port>>,
+    pub ports: NamedPorts,
+    /// Whether the files of `$(tls)` have been written.
+    has_tls: Mutex<bool>,
 }
 
 /// The view from one replica.
 #[derive(Clone, Copy)]
 pub enum Scope<'a> {
-    Replica { values: &'a Values, index: u16, kubeconfig: &'a Path },
+    Replica { values: &'a Values, index: u16, kubeconfig: &'a Path, scratch: &'a Path },
 }
 
 impl Values {
@@ -44,15 +49,27 @@ impl Values {
             kubeconfig,
             rounds: Vec::new(),
             written: HashMap::new(),
-            ports: Mutex::default(),
+            ports: NamedPorts::default(),
+            has_tls: Mutex::default(),
         }
     }
 
-    fn port(&self, name: &str) -> Result<u16, ValueError> {
-        Ok(match self.ports.lock().unwrap_or_else(PoisonError::into_inner).entry(name.into()) {
-            Entry::Occupied(known) => known.get().number(),
-            Entry::Vacant(new) => new.insert(Port::reserve().map_err(|cause| ValueError::Port(cause.into()))?).number(),
-        })
+    /// The folder `$(tls)`. It lies beside the kubeconfig, in the run's private folder, and is filled at its first use.
+    fn tls(&self) -> Result<PathBuf, Box<dyn Error + Send + Sync>> {
+        // Before a run there is no such folder.
+        let Some(folder) = self.kubeconfig.parent().map(|folder| folder.join("tls")) else { return Ok("tls".into()) };
+        let mut has_tls = lock(&self.has_tls);
+        if !*has_tls {
+            let authority = Authority::generate("kubefault-tls")?;
+            let names = [&["localhost", "127.0.0.1", "::1", &self.host, &self.hostname][..], &HOST_ALIASES].concat();
+            let server = authority.server(&names)?;
+            fs::create_dir_all(&folder)?;
+            fs::write(folder.join("ca.crt"), authority.certificate())?;
+            fs::write(folder.join("tls.crt"), server.certificate)?;
+            fs::write(folder.join("tls.key"), server.key)?;
+            *has_tls = true;
+        }
+        Ok(folder)
     }
 
     fn written(&self, path: &str) -> Result<Value, ValueError> {
@@ -90,11 +107,13 @@ impl RunValues for Values {
             RunName::Round => (*self.rounds.last().ok_or(ValueError::NotHere("i"))?).into(),
             RunName::Replica => return Err(ValueError::NotHere("replica")),
             RunName::Scratch => return Err(ValueError::NotHere("scratch")),
-            RunName::Tls => return Err(ValueError::NotHere("tls")),
+            RunName::Tls => self.tls().map_err(ValueError::Unavailable)?.to_string_lossy().into(),
             RunName::Env(variable) => std::env::var(variable)
                 .map_err(|cause| ValueError::Environment { variable: variable.into(), cause })?
                 .into(),
-            RunName::Port(name) => self.port(name)?.into(),
+            RunName::Port(name) => {
+                self.ports.number(name).map_err(|cause| ValueError::Unavailable(cause.into()))?.into()
+            }
             RunName::Step(path) => self.written(path)?,
         })
     }
@@ -105,6 +124,7 @@ impl RunValues for Scope<'_> {
         match (*self, name) {
             (Self::Replica { index, .. }, RunName::Replica) => Ok(index.into()),
             (Self::Replica { kubeconfig, .. }, RunName::Kubeconfig) => Ok(kubeconfig.to_string_lossy().into()),
+            (Self::Replica { scratch, .. }, RunName::Scratch) => Ok(scratch.to_string_lossy().into()),
             (Self::Replica { values, .. }, _) => values.value(name),
         }
     }

@@ -13,6 +13,7 @@ mod guests;
 mod judging;
 mod observer;
 mod operators;
+mod readiness;
 mod serving;
 mod stalls;
 mod state;

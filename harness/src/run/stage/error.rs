@@ -8,7 +8,7 @@ use crate::{
     access::AccessError,
     check::NotTaken,
     client::ApiError,
-    cluster::{ClusterError, issuers::IssuerError, services::Unanswered},
+    cluster::{ClusterError, issuers::IssuerError, services::Unanswered, simulated::SimulationError},
     history::{CheckResult, Replica, StoreError, seconds},
     operator::OperatorError,
     populate::PopulateError,
@@ -40,6 +40,8 @@ pub enum StepError {
     Api(#[from] ApiError),
     #[error(transparent)]
     Populate(#[from] PopulateError),
+    #[error(transparent)]
+    Simulation(#[from] SimulationError),
     #[error("{object}: {cause}{}", webhook_hint(cause))]
     Object { object: String, cause: ApiError },
     /// `omit` has the kinds to leave out, if the object is from a package.

@@ -24,8 +24,12 @@ pub fn with_fixtures(names: [&str; 2]) -> Sandbox {
     sandbox
 }
 
-fn with_server() -> Sandbox {
-    with_fixtures(["server.py", "shipped.yaml"])
+/// The server, what it ships, and a Thing for kubectl.
+pub fn with_server() -> Sandbox {
+    let sandbox = with_fixtures(["server.py", "shipped.yaml"]);
+    let trial = json!({"apiVersion": "example.com/v1", "kind": "Thing", "metadata": {"name": "trial"}});
+    sandbox.write("trial.json", trial.to_string());
+    sandbox
 }
 
 /// Steps that make a Thing, and check that the replica `by` admitted it and that it can be read in another version.
@@ -45,7 +49,7 @@ fn stand_ins(ran: &Ran) -> Vec<String> {
 }
 
 /// Replicas take turns being the only one, and at last none is ready. `between` comes before the second turn.
-fn replicas_come_and_go(between: &str) -> String {
+pub fn replicas_come_and_go(between: &str) -> String {
     let first = admitted("first", "hooks-0");
     let second = admitted("second", "hooks-1");
     format!(
@@ -62,14 +66,17 @@ steps:
         kind: APIService
         metadata: {{name: v1.metrics.example.com}}
         status: {{conditions: [{{type: Available, status: 'False'}}]}}
+  - run: [sh, -c, 'while kubectl create --dry-run=server --validate=false -f trial.json; do :; done']
+    within: 30s
   - name: none-ready
     apply: {{apiVersion: example.com/v1, kind: Thing, metadata: {{name: third}}}}
 "
     )
 }
 
+/// Asserts what [`replicas_come_and_go`] must show.
 #[track_caller]
-fn assert_followed_the_replicas(sandbox: &Sandbox, run: &str, ran: Ran) -> Ran {
+pub fn assert_followed_the_replicas(sandbox: &Sandbox, run: &str, ran: Ran) -> Ran {
     let ran = ran.judged("first", "pass", "").judged("second", "pass", "");
     let calls = sandbox.events(run, "serviceCall").into_iter().filter(|call| call["service"] == "hooks");
     let mut outcomes: Vec<Value> = calls.map(|call| call["outcome"].clone()).collect();
@@ -179,9 +186,10 @@ fn what_the_cluster_lacks_is_named_with_its_remedy_and_a_plain_command_gets_no_s
     let lacking = sandbox.scenario("lacking", &format!("{HOOKS}steps:\n  - {{name: lacking, start: hooks}}\n  - expect: {{up: {{process: {{operator: hooks, running: true}}}}}}"));
     let plain = "
 cluster: {controllerManager: false}
-operators: {plain: {command: [sleep, '600']}}
+operators: {plain: {command: [kubectl, get, secrets, --watch]}}
 steps:
   - start: plain
+  - wait: {requests: {client: plain, verb: watch, min: 1}}
   - apply:
       - apiVersion: v1
         kind: Service

@@ -116,6 +116,21 @@ struct Definition {
 #[derive(Deserialize)]
 struct DefinitionSpec {
     conversion: Option<Conversion>,
+    versions: Vec<Version>,
+}
+
+impl DefinitionSpec {
+    /// Many projects ship a conversion webhook that is never called, since they serve only the version that is stored.
+    fn webhook_in_use(self) -> Option<Webhook> {
+        let converts = self.versions.iter().any(|version| version.served && !version.storage);
+        self.conversion?.webhook.filter(|_| converts)
+    }
+}
+
+#[derive(Deserialize)]
+struct Version {
+    served: bool,
+    storage: bool,
 }
 
 #[derive(Deserialize)]
@@ -143,8 +158,7 @@ pub async fn read(api: &Api, purpose: Purpose) -> Result<Vec<Hook>, ApiError> {
         }
         Purpose::Conversion => {
             for Definition { metadata, spec } in list(api, purpose).await? {
-                let webhook = spec.conversion.and_then(|conversion| conversion.webhook);
-                hooks.extend(webhook.and_then(|webhook| hook(&metadata, webhook.client_config)));
+                hooks.extend(spec.webhook_in_use().and_then(|webhook| hook(&metadata, webhook.client_config)));
             }
         }
         Purpose::Aggregation => {
@@ -162,4 +176,23 @@ async fn list<T: DeserializeOwned>(api: &Api, purpose: Purpose) -> Result<Vec<T>
         items: Option<Vec<T>>,
     }
     Ok(api.get_as::<List<T>>(&purpose.resource().path(None, None)).await?.items.unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_conversion_webhook_counts_only_if_a_served_version_is_not_the_stored_one() {
+        let is_in_use = |versions: Value| {
+            let spec = json!({"conversion": {"webhook": {"clientConfig": {}}}, "versions": versions});
+            DefinitionSpec::deserialize(spec).unwrap().webhook_in_use().is_some()
+        };
+        let stored = json!({"served": true, "storage": true});
+        assert!(is_in_use(json!([stored, {"served": true, "storage": false}])));
+        assert!(!is_in_use(json!([stored, {"served": false, "storage": false}])));
+        assert!(!is_in_use(json!([stored])));
+    }
 }

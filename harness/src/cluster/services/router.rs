@@ -49,6 +49,7 @@ impl Router {
         for (target, pod) in targets {
             match pod.backend.connect(target).await {
                 Ok(stream) => {
+                    tracing::trace!("a connection to {}:{port} goes to {}:{target}", service.name_any(), pod.name);
                     let call = record(CallOutcome::Reached(pod.replica.clone()));
                     return Ok(Tunnel {
                         stream,

@@ -5,6 +5,7 @@ mod images;
 mod pods;
 mod quick;
 mod rollout;
+mod webhooks;
 
 use std::{
     io::Write,

@@ -313,3 +313,28 @@ impl WrittenOperator {
         Err(Mistake::new(problem))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::scenario::decode;
+
+    #[test]
+    fn a_key_that_would_have_no_effect_and_a_file_outside_its_folder_are_refused() {
+        for (keys, hint) in [
+            (json!({"manifests": "m", "bundle": "b"}), "not both"),
+            (json!({"manifests": "m", "image": "i"}), "`images`"),
+            (json!({"image": "i", "pod": true}), "`pod` goes with"),
+            (json!({"command": "c", "network": "host"}), "add `pod: true`"),
+            (json!({"command": "c", "workload": "w", "serviceAccount": "n/a"}), "leave out `serviceAccount`"),
+            (json!({"manifests": "m", "files": {"a": ""}}), "`files` goes with"),
+            (json!({"command": "c", "files": {"../a": ""}}), "not a path below"),
+            (json!({"command": "c", "files": {"/a": ""}}), "not a path below"),
+        ] {
+            let mistake = decode::<OperatorSpec>(&keys).unwrap_err();
+            assert!(mistake.message.contains(hint), "{mistake}");
+        }
+    }
+}

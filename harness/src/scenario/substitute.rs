@@ -220,6 +220,15 @@ mod tests {
     }
 
     #[test]
+    fn a_ports_name_may_end_in_the_replica() {
+        let vars = serde_json::from_value(json!({"replica": 1, "port.a-1": 8001})).unwrap();
+        let written =
+            json!(["$(port.a-$(replica))", ":$(port.a-$(replica))/", "$$(port.a-$(replica))", "$(x-$(replica))"]);
+        let expected = json!([8001, ":8001/", "$(port.a-1)", "$(x-1)"]);
+        assert_eq!(Substitution::new(&vars, &Fixed).value(&written).unwrap(), expected);
+    }
+
+    #[test]
     fn mistakes_name_their_place() {
         let mistake = substituted(json!({"a": ["$(lst)"]})).unwrap_err();
         assert_eq!(mistake.place.to_string(), "a[0]");

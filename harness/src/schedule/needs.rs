@@ -11,6 +11,12 @@ pub fn supplier(provider: Provider, plan: &Plan, options: &Options) -> Result<Su
     for (name, spec) in &plan.operators {
         can_run(spec, provider).map_err(|unfit| plan.error(&["operators", name], unfit))?;
     }
+    let pod_fault = plan.previews.iter().find(|(_, step)| matches!(step.action, Action::InjectPods { .. }));
+    if let Some((template, _)) = pod_fault.filter(|_| provider != Provider::Local) {
+        let message =
+            format!("a fault on Pods needs simulated nodes, which the {provider} provider lacks; use --provider local");
+        return Err(plan.step_error(template, message).into());
+    }
     Ok(match provider {
         Provider::Local => Supplier::Local,
         Provider::Kind => {

@@ -2,6 +2,7 @@
 
 mod death;
 mod lifecycle;
+mod sandbox;
 mod scratch;
 
 use std::time::{Duration, Instant};

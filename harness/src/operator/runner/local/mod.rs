@@ -19,6 +19,8 @@ mod placement;
 mod probes;
 mod sources;
 mod template;
+#[cfg(test)]
+mod tests;
 mod volumes;
 
 pub use self::{home::Home, launcher::LocalLauncher, life::Readiness, placement::check_machine, template::Template};

@@ -19,7 +19,7 @@ use super::{
 use crate::{client::Api, history::Recorder};
 
 /// Enough to keep up with the scheduler, and few enough to leave the apiserver to others.
-const WRITES_AT_ONCE: usize = 16;
+const WRITES_AT_ONCE: usize = 32;
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 pub struct Worker<'a> {

@@ -4,7 +4,7 @@ use std::{path::Path, time::Duration};
 
 use super::place::OPERATOR;
 use crate::{
-    operator::render_bundle,
+    operator::{BundleError, render_bundle},
     process::{Command, output},
     scenario::{Object, ScenarioError, parse_objects},
     tools::{Tool, ToolError, Toolbox, VersionRequest},
@@ -19,6 +19,8 @@ pub enum RenderError {
     Tool(#[from] ToolError),
     #[error("it cannot be rendered: {0}")]
     Refused(String),
+    #[error(transparent)]
+    Bundle(#[from] BundleError),
     #[error(transparent)]
     Unreadable(#[from] ScenarioError),
 }
@@ -37,9 +39,7 @@ impl Format {
         let (tool, args): (Tool, &[&str]) = match self {
             Self::Kustomization => (Tool::Kubectl, &["kustomize"]),
             Self::Chart => (Tool::Helm, &["template", "--include-crds", "--skip-tests", OPERATOR]),
-            Self::Bundle => {
-                return render_bundle(folder, "default").map_err(|error| RenderError::Refused(error.to_string()));
-            }
+            Self::Bundle => return Ok(render_bundle(folder, "default")?),
         };
         let binary = Toolbox::from_env()?.find(tool, &VersionRequest::Unspecified).await?;
         let command = Command::new(binary.path)

@@ -42,7 +42,7 @@ fn a_fault_on_pods_is_refused_without_simulated_nodes() {
     let sandbox = Sandbox::new();
     sandbox.write("example.yaml", &blocks("docs/nodes.md", "yaml")[0]);
     sandbox.kubefault(&["lint", "example.yaml"]).exits(0);
-    sandbox.kubefault(&["run", "--provider=kind", "example.yaml"]).exits(2).says("needs simulated nodes");
+    sandbox.kubefault(&["run", "--provider=existing", "example.yaml"]).exits(2).says("needs simulated nodes");
 }
 
 fn pod(name: &str) -> Value {

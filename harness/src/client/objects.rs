@@ -102,8 +102,24 @@ impl Api {
             metadata.retain(|key, _| !["managedFields", "resourceVersion", "uid"].contains(&&**key));
         }
         let object = value.try_into().unwrap_or_else(|_| object.clone());
-        let path = format!("{path}?fieldManager=kubefault&force=true");
-        patiently(|| self.write(Method::PATCH, &path, APPLY, &object)).await.0
+        let forced = format!("{path}?fieldManager=kubefault&force=true");
+        match patiently(|| self.write(Method::PATCH, &forced, APPLY, &object)).await.0 {
+            // Kubernetes 1.20 cannot apply this kind: its handler panics, and hangs up.
+            Err(ApiError::Unreachable(_)) if object.kind() == Resource::api_services().kind => {
+                self.merge_or_create(&path, &object).await
+            }
+            applied => applied,
+        }
+    }
+
+    async fn merge_or_create(&self, path: &str, object: &Object) -> Result<Value, ApiError> {
+        match self.write(Method::PATCH, path, MERGE, object).await {
+            Err(error) if error.is(404) => {
+                let (collection, _) = path.rsplit_once('/').unwrap_or_default();
+                self.write(Method::POST, collection, JSON, object).await
+            }
+            merged => merged,
+        }
     }
 
     async fn write(&self, method: Method, path: &str, content_type: &str, object: &Object) -> Result<Value, ApiError> {

@@ -40,6 +40,15 @@ pub fn conceal_secret(object: &Value, recorder: &Recorder) {
     secret_values(object).iter().for_each(|secret| recorder.conceal(secret));
 }
 
+/// Kubernetes 1.20 cannot apply an APIService, at which it panics and hangs up, or a Service port with no protocol.
+fn is_beyond_old_apply(object: &Object, error: &ApiError) -> bool {
+    match error {
+        ApiError::Unreachable(_) => object.kind() == Resource::api_services().kind,
+        ApiError::Refused { code: 500, message } => message.contains(r#"omits key field "protocol""#),
+        _ => false,
+    }
+}
+
 impl Api {
     /// Applies `objects` server-side, those that others need first. Returns what is stored for the last of them.
     pub async fn apply_all(&self, objects: &[Object]) -> Result<Value, Failed> {
@@ -104,10 +113,7 @@ impl Api {
         let object = value.try_into().unwrap_or_else(|_| object.clone());
         let forced = format!("{path}?fieldManager=kubefault&force=true");
         match patiently(|| self.write(Method::PATCH, &forced, APPLY, &object)).await.0 {
-            // Kubernetes 1.20 cannot apply this kind: its handler panics, and hangs up.
-            Err(ApiError::Unreachable(_)) if object.kind() == Resource::api_services().kind => {
-                self.merge_or_create(&path, &object).await
-            }
+            Err(error) if is_beyond_old_apply(&object, &error) => self.merge_or_create(&path, &object).await,
             applied => applied,
         }
     }

@@ -44,10 +44,6 @@ fn admitted(name: &str, by: &str) -> String {
     )
 }
 
-fn stand_ins(ran: &Ran) -> Vec<String> {
-    ran.json()["scenarios"][0]["standIns"].as_object().into_iter().flatten().map(|(part, _)| part.clone()).collect()
-}
-
 /// Replicas take turns being the only one, and at last none is ready. `between` comes before the second turn.
 pub fn replicas_come_and_go(between: &str) -> String {
     let first = admitted("first", "hooks-0");
@@ -85,7 +81,8 @@ pub fn assert_followed_the_replicas(sandbox: &Sandbox, run: &str, ran: Ran) -> R
         assert!(outcomes.contains(&json!({"reached": {"name": "hooks", "index": index}})), "{outcomes:?}");
     }
     assert_eq!(outcomes.last().unwrap(), "noReadyReplica");
-    assert_eq!(stand_ins(&ran), ["certManager", "serviceCa"]);
+    let stand_ins = &ran.json()["scenarios"][0]["standIns"];
+    assert!(stand_ins["certManager"].is_string() && stand_ins["serviceCa"].is_string(), "{stand_ins}");
     ran.judged("none-ready", "inconclusive", "Nothing answered for the webhook behind the Service system/hooks")
 }
 

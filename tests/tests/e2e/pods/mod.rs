@@ -156,6 +156,37 @@ fn a_plain_command_and_a_created_workload_get_a_pod_with_the_scenarios_ports_and
     as_a_user(&sandbox, "run plain.yaml").exits(0);
 }
 
+/// Only the leader opens the port that it is probed at.
+const ELECTED: &str = r#"
+cluster: {controllerManager: false}
+operators:
+  op:
+    replicas: 2
+    command: [sh, -c, 'test-operator custodian >/tmp/log 2>&1 & until grep -q acquired /tmp/log; do sleep 0.1; done; kubectl proxy --address=0.0.0.0']
+    manifests:
+      - apiVersion: rbac.authorization.k8s.io/v1
+        kind: ClusterRoleBinding
+        metadata: {name: op}
+        roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
+        subjects: [{kind: ServiceAccount, namespace: default, name: default}]
+      - apiVersion: v1
+        kind: Pod
+        metadata: {name: op}
+        spec: {containers: [{name: main, image: none, readinessProbe: {tcpSocket: {port: 8001}}}]}
+steps:
+  - start: op
+  - run: [sh, -c, 'test "$(kubectl get pods | grep -o "[01]/1" | sort | xargs)" = "0/1 1/1"']
+  - expect:
+      led: {lease: {lock: default/custodian, heldBy: op}}
+"#;
+
+#[test]
+fn a_start_waits_for_the_leader_and_not_for_a_standby_that_is_ready_only_once_it_leads() {
+    let sandbox = Sandbox::new();
+    sandbox.scenario("elected", ELECTED);
+    as_a_user(&sandbox, "run elected.yaml").exits(0);
+}
+
 #[test]
 fn sigkill_leaves_nothing_of_a_sandbox() {
     let sandbox = Sandbox::new();

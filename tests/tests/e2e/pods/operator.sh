@@ -5,7 +5,7 @@ account=/var/run/secrets/kubernetes.io/serviceaccount
 ask() { kubectl --cache-dir=/tmp/cache "$@" 2>&1 || true; }
 
 echo "words: $*"
-echo "variables: $SHOP_size $MEBIBYTES $PIN ${KUBECONFIG:-none}"
+echo "variables: ${SHOP_size:?} $MEBIBYTES $PIN ${KUBECONFIG:-none}"
 echo "files: $(cat /etc/clerk/colour) $(cat /clerk-size) $(cat /var/run/clerk/about/app) $(cat $account/namespace)"
 echo "late: $(cat /tmp/k8s-webhook-server/serving-certs/tls.crt)"
 touch /etc/clerk/new 2>/dev/null || echo "its settings are read-only"

@@ -55,7 +55,7 @@ steps:
   - name: refused
     apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: stray, labels: {guarded: 'true'}}}
 ";
-    let ran = with_fixtures(["guard.py", "guard.yaml"]).run("guard", body);
+    let ran = with_fixtures(["guard.py", "guard.yaml"]).run("guarded", body);
     ran.judged("admitted", "pass", "").judged("refused", "inconclusive", "denied the request: it needs an owner");
 }
 

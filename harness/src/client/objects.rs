@@ -40,6 +40,15 @@ pub fn conceal_secret(object: &Value, recorder: &Recorder) {
     secret_values(object).iter().for_each(|secret| recorder.conceal(secret));
 }
 
+/// Kubernetes 1.20 cannot apply an APIService, at which it panics and hangs up, or a Service port with no protocol.
+fn is_beyond_old_apply(object: &Object, error: &ApiError) -> bool {
+    match error {
+        ApiError::Unreachable(_) => object.kind() == Resource::api_services().kind,
+        ApiError::Refused { code: 500, message } => message.contains(r#"omits key field "protocol""#),
+        _ => false,
+    }
+}
+
 impl Api {
     /// Applies `objects` server-side, those that others need first. Returns what is stored for the last of them.
     pub async fn apply_all(&self, objects: &[Object]) -> Result<Value, Failed> {
@@ -102,8 +111,21 @@ impl Api {
             metadata.retain(|key, _| !["managedFields", "resourceVersion", "uid"].contains(&&**key));
         }
         let object = value.try_into().unwrap_or_else(|_| object.clone());
-        let path = format!("{path}?fieldManager=kubefault&force=true");
-        patiently(|| self.write(Method::PATCH, &path, APPLY, &object)).await.0
+        let forced = format!("{path}?fieldManager=kubefault&force=true");
+        match patiently(|| self.write(Method::PATCH, &forced, APPLY, &object)).await.0 {
+            Err(error) if is_beyond_old_apply(&object, &error) => self.merge_or_create(&path, &object).await,
+            applied => applied,
+        }
+    }
+
+    async fn merge_or_create(&self, path: &str, object: &Object) -> Result<Value, ApiError> {
+        match self.write(Method::PATCH, path, MERGE, object).await {
+            Err(error) if error.is(404) => {
+                let (collection, _) = path.rsplit_once('/').unwrap_or_default();
+                self.write(Method::POST, collection, JSON, object).await
+            }
+            merged => merged,
+        }
     }
 
     async fn write(&self, method: Method, path: &str, content_type: &str, object: &Object) -> Result<Value, ApiError> {
@@ -139,6 +161,14 @@ impl Api {
             };
             if condition("Established")["status"] == "True" {
                 break stored;
+            }
+            // Newer apiservers hold a definition back while its `caBundle` is a placeholder. The certificate that is to
+            // take its place may be among the objects that are still to be applied.
+            let mut annotations = stored["metadata"]["annotations"].as_object().into_iter().flatten();
+            if condition("Established")["reason"] == "InvalidCABundle"
+                && annotations.any(|(key, _)| key.contains("/inject-ca"))
+            {
+                return Ok(());
             }
             let names = condition("NamesAccepted");
             if names["status"] == "False" || Instant::now() >= deadline {

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     CheckResult, Client, EndReason, FaultId, FaultRecord, Header, Interval, Inventory, KindSchema, ListenerEvent,
-    LockRecord, LogLine, Name, Observation, ProcessEvent, Reply, Request, RequestId, Sample, ServedResource, Software,
-    StepRecord, Time, WindowMark,
+    LockRecord, LogLine, Name, Observation, ProcessEvent, Reply, Request, RequestId, Sample, ServedResource,
+    ServiceCall, Software, StandIn, StepRecord, Time, WindowMark,
 };
 
 /// One thing that happened.
@@ -15,6 +15,8 @@ pub enum Event {
     /// The first line.
     Header(Box<Header>),
     Software(Software),
+    /// The harness played this part of the cluster. To say so twice does no harm.
+    StandIn(StandIn),
     Client(Client),
     Listener(ListenerEvent),
     /// Requests are numbered from 0 in the order of these events.
@@ -29,6 +31,7 @@ pub enum Event {
         request: RequestId,
         name: Name,
     },
+    ServiceCall(ServiceCall),
     Process(ProcessEvent),
     Sample(Sample),
     Log(LogLine),
@@ -92,6 +95,7 @@ impl Event {
         match self {
             Self::Header(_)
             | Self::Software(_)
+            | Self::StandIn(_)
             | Self::Client(_)
             | Self::Named { .. }
             | Self::Served { .. }
@@ -103,6 +107,7 @@ impl Event {
             | Self::Check(_) => Time::ZERO,
             Self::Request(Request { at, .. })
             | Self::Reply { reply: Reply { at, .. }, .. }
+            | Self::ServiceCall(ServiceCall { at, .. })
             | Self::Process(ProcessEvent { at, .. })
             | Self::Listener(ListenerEvent { at, .. })
             | Self::Inventory(Inventory { at, .. })

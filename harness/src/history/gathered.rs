@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{
     CheckResult, Client, EndReason, Event, FaultRecord, Header, Interval, Inventory, KindSchema, ListenerEvent,
     LockRecord, LogLine, Name, Names, Observation, ProcessEvent, Replica, Request, Role, Sample, ServedResource,
-    Software, StepRecord, Time,
+    ServiceCall, Software, StandIn, StepRecord, Time,
 };
 
 /// The events of a run, gathered by kind. Each list is in the order of recording.
@@ -19,12 +19,16 @@ pub struct History {
     pub end: Option<EndReason>,
     /// Every program that took part.
     pub software: Vec<Software>,
+    /// The parts of the cluster that the harness played.
+    pub stand_ins: BTreeSet<StandIn>,
     /// The clients of the proxy. Format 1 names none.
     pub clients: Vec<Client>,
     /// When listeners closed and opened.
     pub listeners: Vec<ListenerEvent>,
     /// API requests, in the order of time; a [`RequestId`](super::RequestId) is an index here.
     pub requests: Vec<Request>,
+    /// The apiserver's calls to the Services of local Pods.
+    pub calls: Vec<ServiceCall>,
     /// Starts, exits and pauses of operators and components.
     pub processes: Vec<ProcessEvent>,
     /// Memory and CPU samples.
@@ -99,6 +103,7 @@ impl History {
             Event::Header(header) => self.header = *header,
             Event::Software(software) if self.software.contains(&software) => {}
             Event::Software(software) => self.software.push(software),
+            Event::StandIn(part) => self.stand_ins.extend([part]),
             Event::Client(client) => self.clients.push(client),
             Event::Listener(change) => self.listeners.push(change),
             Event::Request(mut request) => {
@@ -115,6 +120,7 @@ impl History {
                     request.name = self.names.share(&name);
                 }
             }
+            Event::ServiceCall(call) => self.calls.push(call),
             // The start of a Pod's container is learnt a moment after the fact.
             Event::Process(change) => {
                 let after = self.processes.iter().rposition(|other| other.at <= change.at);

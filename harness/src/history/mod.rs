@@ -5,6 +5,7 @@
 //! events through a [`Recorder`], which writes each to the file and gathers it into a [`History`]. Reading the file
 //! gathers the same events again.
 
+mod call;
 mod catalogue;
 mod client;
 mod defaults;
@@ -18,11 +19,13 @@ mod process;
 mod recorder;
 mod redact;
 mod request;
+mod stand_in;
 mod step;
 mod store;
 mod time;
 mod verdict;
 
+pub use call::{CallOutcome, ServiceCall};
 pub use catalogue::{Inventory, InventoryItem, KindSchema, ServedResource, Shape};
 pub use client::{Client, Closure, ListenerEvent, Role};
 pub use end::EndReason;
@@ -35,6 +38,7 @@ pub use process::{CONTROLLER_MANAGER, Change, Extent, LogLine, ProcessEvent, Rep
 pub use recorder::Recorder;
 pub use redact::REDACTED;
 pub use request::*;
+pub use stand_in::StandIn;
 pub use step::{Demand, FaultId, FaultRecord, Frame, StepRecord, WindowMark};
 pub use store::{FORMAT, HISTORY_FILE, RESULT_FORMAT, StoreError, load, read_events};
 pub use time::{Interval, Time, seconds};

@@ -58,6 +58,11 @@ pub(crate) trait Running: Send + Sync {
         self.wait().map(drop).boxed()
     }
 
+    /// Why it was ended, if that was neither its own doing nor an order.
+    fn cause_of_end(&self) -> Option<String> {
+        None
+    }
+
     /// The child process, if it is one.
     fn process(&self) -> Option<&Process> {
         None

@@ -14,7 +14,10 @@ use super::{
     serve::{self, Site},
     sync::lock,
 };
-use crate::history::{Closure, Event, ListenerEvent};
+use crate::{
+    history::{Closure, Event, ListenerEvent},
+    process::Net,
+};
 
 /// Connections that may wait to be accepted. A client of HTTP/1.1 opens one for each of its watches.
 const BACKLOG: u32 = 4096;
@@ -32,18 +35,27 @@ struct State {
     closing: Vec<TaskTracker>,
 }
 
+/// Where one listener can be reached.
+pub struct Doors {
+    pub network: Net,
+    /// No other listener has it, in any network.
+    pub address: SocketAddr,
+    /// Another port at the same IP address.
+    pub second_port: Option<u16>,
+}
+
 struct Gate {
-    address: SocketAddr,
+    doors: Doors,
     site: Arc<Site>,
     opening: Option<Opening>,
     /// What the history says of it.
     recorded: Option<Closure>,
 }
 
-/// A socket that listens, and all that came in through it.
+/// The sockets that listen, and all that came in through them.
 struct Opening {
-    /// A second handle on the socket, as the one type that can shut it down.
-    socket: TcpStream,
+    /// A second handle on each socket, as the one type that can shut it down.
+    sockets: Vec<TcpStream>,
     closed: CancellationToken,
     tasks: TaskTracker,
 }
@@ -55,9 +67,9 @@ impl Gates {
     }
 
     /// Adds a listener, which is open unless it should not be.
-    pub fn add(&self, address: SocketAddr, site: Arc<Site>) -> io::Result<()> {
+    pub fn add(&self, doors: Doors, site: Arc<Site>) -> io::Result<()> {
         let mut state = lock(&self.state);
-        let mut gate = Gate { address, site, opening: None, recorded: None };
+        let mut gate = Gate { doors, site, opening: None, recorded: None };
         gate.adjust(&self.runtime)?;
         state.gates.push(gate);
         Ok(())
@@ -66,7 +78,7 @@ impl Gates {
     /// Closes a listener for good.
     pub fn remove(&self, address: SocketAddr) {
         let mut state = lock(&self.state);
-        for mut gate in state.gates.extract_if(.., |gate| gate.address == address) {
+        for mut gate in state.gates.extract_if(.., |gate| gate.doors.address == address) {
             gate.close();
         }
     }
@@ -79,7 +91,7 @@ impl Gates {
             match gate.adjust(&self.runtime) {
                 Ok(tasks) => closing.extend(tasks),
                 Err(error) => {
-                    let action = format!("listen again on {} for {}", gate.address, gate.site.replica);
+                    let action = format!("listen again on {} for {}", gate.doors.address, gate.site.replica);
                     gate.site.shared.complain(&action, &error);
                 }
             }
@@ -103,12 +115,12 @@ impl Gate {
             self.record(None);
             return Ok(None);
         };
-        // One task accepts, and the others serve connections.
-        let is_connected = self.opening.as_ref().is_some_and(|opening| opening.tasks.len() > 1);
+        // One task accepts on each socket, and the others serve connections.
+        let is_connected = self.opening.as_ref().is_some_and(|opening| opening.tasks.len() > opening.sockets.len());
         self.record(Some(closure));
         let Site { shared, replica, on_crash, .. } = &*self.site;
         let is_guest = on_crash.is_none();
-        shared.rules.cut_off(replica, self.address.port(), is_guest || is_connected);
+        shared.rules.cut_off(replica, self.doors.address.port(), is_guest || is_connected);
         Ok(self.close())
     }
 
@@ -138,23 +150,33 @@ impl Gate {
         }
         // A guard's `Drop` may call from any thread.
         let _context = runtime.enter();
-        let socket = if self.address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(true)?;
-        socket.bind(self.address)?;
-        let listener = socket.listen(BACKLOG)?;
-        let socket = listener.as_fd().try_clone_to_owned()?.into();
+        let Doors { network, address, second_port } = &self.doors;
+        let mut listeners = Vec::new();
+        let mut sockets = Vec::new();
+        for port in [address.port()].into_iter().chain(*second_port) {
+            let socket = if address.is_ipv4() { network.socket() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.bind(SocketAddr::new(address.ip(), port))?;
+            let listener = socket.listen(BACKLOG)?;
+            sockets.push(listener.as_fd().try_clone_to_owned()?.into());
+            listeners.push(listener);
+        }
         let closed = CancellationToken::new();
         let tasks = TaskTracker::new();
-        tasks.spawn(serve::accept(listener, self.site.clone(), closed.clone(), tasks.clone()));
-        self.opening = Some(Opening { socket, closed, tasks });
+        for listener in listeners {
+            tasks.spawn(serve::accept(listener, self.site.clone(), closed.clone(), tasks.clone()));
+        }
+        self.opening = Some(Opening { sockets, closed, tasks });
         Ok(())
     }
 
     fn close(&mut self) -> Option<TaskTracker> {
-        let Opening { socket, closed, tasks } = self.opening.take()?;
+        let Opening { sockets, closed, tasks } = self.opening.take()?;
         // Closing would wait for the accepting task, and for any child that is between fork and exec. On Linux this
         // refuses connections at once; elsewhere it fails, and the close follows soon.
-        let _ = socket.shutdown(Shutdown::Both);
+        for socket in sockets {
+            let _ = socket.shutdown(Shutdown::Both);
+        }
         closed.cancel();
         tasks.close();
         Some(tasks)

@@ -3,7 +3,7 @@
 mod flags;
 mod pki;
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, time::Duration};
 
 use futures::{
     FutureExt,
@@ -20,6 +20,7 @@ use super::{
     order::Order,
     provider::Cluster,
     ready::{self, START_PATIENCE},
+    services::{Egress, Route},
     settings::AUDIT_POLICY,
 };
 use crate::{
@@ -35,6 +36,7 @@ pub struct LocalCluster {
     /// First, so that the processes end before their ports and folder are given up.
     parts: BTreeMap<Component, Part>,
     admin: Access,
+    egress: Option<Egress>,
     pki: Pki,
     ports: Ports,
     order: Order,
@@ -71,7 +73,22 @@ impl LocalCluster {
         let apiserver_args = &order.spec.apiserver_args.0;
         let binaries = binaries(&order.spec, order.version, &order.toolbox).await?;
         let etcd = binaries.iter().find(|(component, _)| *component == Component::Etcd).map(|(_, etcd)| etcd.version);
-        let layout = Layout { pki: &pki, ports: &ports, artifacts: &order.artifacts, etcd, apiserver_args };
+        let admin = pki.admin(ports.apiserver.number())?;
+        let egress = if order.has_local_pods {
+            let api = Api::new(&admin).await?;
+            Some(Egress::open(&order.scratch, api, order.services.clone(), order.recorder.clone())?)
+        } else {
+            None
+        };
+        let layout = Layout {
+            pki: &pki,
+            ports: &ports,
+            artifacts: &order.artifacts,
+            etcd,
+            has_nodes: order.spec.nodes > 0,
+            egress: egress.as_ref(),
+            apiserver_args,
+        };
         let mut parts = BTreeMap::new();
         for (component, binary) in binaries {
             let digest = Some(format!("sha256:{}", binary.sha256().await?));
@@ -83,7 +100,7 @@ impl LocalCluster {
             let supervised = Supervised::new(component.replica(), order.recorder.clone(), care);
             parts.insert(component, Part { supervised, command: layout.command(component, &binary) });
         }
-        let cluster = Self { parts, admin: pki.admin(ports.apiserver.number())?, pki, ports, order };
+        let cluster = Self { parts, admin, egress, pki, ports, order };
         cluster.start(Component::Etcd, None).await?;
         cluster.start(Component::Apiserver, None).await?;
         Ok(cluster)
@@ -117,6 +134,10 @@ impl LocalCluster {
 impl Cluster for LocalCluster {
     fn admin(&self) -> &Access {
         &self.admin
+    }
+
+    fn route(&self, _service: SocketAddr) -> BoxFuture<'_, Route> {
+        async { if self.egress.is_some() { Route::Open } else { Route::Never } }.boxed()
     }
 
     fn identity<'a>(

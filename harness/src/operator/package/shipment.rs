@@ -3,6 +3,8 @@
 //! The Pods of a Deployment are all alike, but each replica needs a listener of its own, and has to stay down when a
 //! step says so. So the workload is applied with no replicas, and a runner makes each replica from its template.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use crate::{
@@ -27,12 +29,15 @@ pub struct Shipment {
 impl Shipment {
     /// Finds the operator among `objects`, and replaces the images that `spec` names.
     pub fn new(objects: &[Object], spec: &OperatorSpec) -> Result<Self, ShipmentError> {
-        let wanted = spec.package.as_ref().and_then(|package| package.workload.as_deref());
+        let objects = &without(objects, spec.package.as_ref().map_or(&[], |package| &package.omit))?;
+        let wanted = spec.workload();
         let (name, container) = match wanted.and_then(|wanted| wanted.split_once('/')) {
             Some((name, container)) => (Some(name), Some(container)),
             None => (wanted, None),
         };
-        let workloads = || objects.iter().enumerate().filter(|(_, object)| WORKLOADS.contains(&object.kind()));
+        // A DaemonSet has no way to be applied without Pods, so it can only be one that another has created.
+        let is_workload = |object: &Object| WORKLOADS.contains(&object.kind()) || spec.package.is_none();
+        let workloads = || objects.iter().enumerate().filter(|(_, object)| is_workload(object));
         let names = || workloads().filter_map(|(_, object)| object.name());
         let chosen: Vec<_> = workloads().filter(|(_, object)| name.is_none() || object.name() == name).collect();
         let (workload, object) = match (&chosen[..], name) {
@@ -141,6 +146,17 @@ impl Shipment {
                     containers.into_iter().flatten().filter(|container| container.is_object()).for_each(&mut visit);
                 }
             }
+        }
+    }
+}
+
+/// `objects`, less those of the kinds in `omitted`.
+fn without(objects: &[Object], omitted: &[String]) -> Result<Vec<Object>, ShipmentError> {
+    let kinds = || objects.iter().map(Object::kind);
+    match omitted.iter().find(|kind| !kinds().any(|shipped| shipped == *kind)) {
+        Some(kind) => Err(ShipmentError::Unknown(unknown("kind to omit", kind, kinds().collect::<BTreeSet<_>>()))),
+        None => {
+            Ok(objects.iter().filter(|object| !omitted.iter().any(|kind| kind == object.kind())).cloned().collect())
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::{
 
 /// What is to run, and the files that tell one build of it from another.
 pub struct Program {
-    command: Command,
+    pub command: Command,
     pub software: Vec<Software>,
 }
 

@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::{
+    calls,
     chart::{Chart, Detail, Lane, Millis, Span, millis, shown},
     evidence, lives, objects,
     table::{Log, Requests},
@@ -13,6 +14,7 @@ use crate::{
     history::{CheckResult, History, Verdict, seconds},
     report::{
         Results, RunResult,
+        run::stand_ins,
         section::{Column, Section},
         tally::{Tally, check_names},
         text::{lines, one_line, value},
@@ -37,6 +39,8 @@ struct Scenario {
     description: Option<String>,
     reference: Option<String>,
     file: Option<String>,
+    /// A sentence for each part of the cluster that the harness played.
+    caveats: Vec<String>,
     sides: Vec<Side>,
 }
 
@@ -93,6 +97,7 @@ impl Page {
                 description: header.description.map(|text| shown(&text.lines().collect::<Vec<_>>().join(" "))),
                 reference: header.reference.as_deref().map(shown),
                 file: header.file.as_deref().map(shown),
+                caveats: stand_ins(section.runs()).iter().map(ToString::to_string).collect(),
                 sides: section.columns.iter().map(&mut side).collect(),
             }
         });
@@ -181,9 +186,15 @@ impl Timeline {
 
     fn new(run: &RunResult, history: &History, detail: Detail) -> Self {
         let mut lanes = Vec::from_iter(lives::steps(history, detail).into_iter().chain(lives::faults(history, detail)));
-        for group in
-            [lives::processes, traffic::rates, traffic::lists, objects::leases, objects::watched, lives::memory]
-        {
+        for group in [
+            lives::processes,
+            traffic::rates,
+            calls::services,
+            traffic::lists,
+            objects::leases,
+            objects::watched,
+            lives::memory,
+        ] {
             lanes.extend(group(history, detail));
         }
         let judged = |worst: &CheckResult| {

@@ -18,13 +18,15 @@ dir: .
 vars: {limit: 3, build: new}
 verify: {before: {build: old}, after: {limit: 4}, fails: [few]}
 cluster:
-  {provider: kind, version: "1.30", controllerManager: false, scheduler: true, apiserverArgs: [--v=2], kindConfig: Cargo.toml}
+  {provider: kind, version: "1.30", controllerManager: true, scheduler: true, nodes: 2, apiserverArgs: [--v=2], kindConfig: Cargo.toml}
 operators:
   op: {command: [op], args: [$(build), -v], env: {A: b}, build: [make], replicas: 2, restart: always, serviceAccount: n/sa}
   tool: {tool: kubectl@1.30}
   image: {image: op:1}
   shipped: {manifests: &map {apiVersion: v1, kind: ConfigMap, metadata: {name: m}}, workload: d, images: {a: b}, template: true}
   chart: {helm: {chart: src, values: {a: 1}, valuesFiles: [v.yaml], namespace: n}}
+  bundled: {bundle: src, command: [op], network: host, omit: [Job]}
+  plain: {command: [op], pod: true, files: {a.yaml: $(tls)}}
 steps:
   - {apply: [*map], name: first, template: true}
   - patch: *map
@@ -53,6 +55,10 @@ steps:
   - inject: {watch: expire}
   - inject: {refuse: true}
   - inject: {hideApi: apps}
+  - inject: {pods: {}, state: pending}
+  - inject: {pods: {selector: app=db}, state: unready}
+  - inject: {pods: {namespace: [n]}, state: crashLoop}
+  - inject: {pods: {name: [a, b]}, state: stuckTerminating}
   - {run: [kubectl, version], within: 5s}
   - sleep: 1m
   - {wait: {object: *map}, after: first}
@@ -80,6 +86,8 @@ fn operators(scenario: ScenarioBuilder, map: &ConfigMap) -> ScenarioBuilder {
         .operator("image", Operator::image("op:1"))
         .operator("shipped", Operator::manifests(map).workload("d").replace_image("a", "b").template())
         .operator("chart", Operator::helm("src", json!({"a": 1})).values_file("v.yaml").namespace("n"))
+        .operator("bundled", Operator::bundle("src").with_command(["op"]).host_network().omit("Job"))
+        .operator("plain", Operator::command(["op"]).pod().file("a.yaml", "$(tls)"))
 }
 
 fn faults() -> impl Iterator<Item = Step> {
@@ -98,6 +106,10 @@ fn faults() -> impl Iterator<Item = Step> {
         Fault::expire_watches(),
         Fault::refuse(),
         Fault::hide_api("apps"),
+        Fault::pending(Pods::all()),
+        Fault::unready(Pods::selector("app=db")),
+        Fault::crash_loop(Pods::all().namespace("n")),
+        Fault::stuck_terminating(Pods::all().name("a").name("b")),
     ];
     [busy, Step::clear("busy")].into_iter().chain(others.map(Step::inject))
 }
@@ -121,7 +133,8 @@ fn checks(map: &ConfigMap) -> Step {
 fn built() -> Value {
     let map =
         &ConfigMap { metadata: ObjectMeta { name: Some("m".into()), ..Default::default() }, ..Default::default() };
-    let cluster = Cluster::new().provider(Provider::Kind).version("1.30").controller_manager(false).scheduler(true);
+    let cluster = Cluster::new().provider(Provider::Kind).version("1.30").controller_manager(true).scheduler(true);
+    let cluster = cluster.nodes(2);
     let heading = Scenario::builder("all").description("Every key.").reference("here").tag("a").tag("b").dir(".");
     let heading = heading.var("limit", 3).var("build", "new").before("build", "old").after("limit", 4).fails(["few"]);
     let lives = [

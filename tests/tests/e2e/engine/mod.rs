@@ -4,6 +4,8 @@ mod endings;
 mod images;
 mod pods;
 mod quick;
+mod rollout;
+mod webhooks;
 
 use std::{
     io::Write,

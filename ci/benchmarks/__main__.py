@@ -9,6 +9,8 @@ from pathlib import Path
 from unittest import mock
 
 import clusters
+import nodes
+import sandbox
 import traffic
 import whole
 from rig import Row
@@ -21,6 +23,8 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "load": traffic.load,
     "bugs": whole.bugs,
     "memory": traffic.memory,
+    "sandbox": sandbox.sandbox,
+    "nodes": nodes.nodes,
     "sigkill": clusters.sigkill,
     "probe": whole.probe,
     "kind": clusters.kind,

@@ -72,3 +72,14 @@ jobs:
           persist-credentials: false
       - uses: ./.github/actions/setup
       - run: ci/kind --tests
+
+  slow:
+    name: Slow tests
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - run: cargo test --workspace --test e2e -- --ignored nightly

@@ -17,7 +17,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # Drop `local` if your scenarios deploy from manifests or a chart.
+        # Drop `local` if your scenarios deploy manifests or a chart with no `command`.
         provider: [local, kind]
         kubernetes: ["1.33", "1.34"]
     env:
@@ -37,6 +37,8 @@ jobs:
             ~/.cache/kubefault
           key: kubefault-${{ matrix.provider }}-${{ matrix.kubernetes }}-${{ hashFiles('.github/workflows/kubefault.yml') }}
       - run: cargo install --locked --git "$KUBEFAULT_GIT" kubefault
+      # A program that runs as its Pod needs unprivileged user namespaces.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       # Build your operator's binary or image here, unless your scenarios have a `build`.
       - run: kubefault run tests/scenarios --out kubefault-out
       - if: ${{ !cancelled() && hashFiles('kubefault-out/summary.md') != '' }}

@@ -9,6 +9,9 @@ runs:
   steps:
     - run: rustup toolchain install stable --profile default --no-self-update
       shell: bash
+    # Programs that run as Pods need unprivileged user namespaces.
+    - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      shell: bash
     - uses: Swatinem/rust-cache@v2
       with:
         shared-key: workspace

@@ -44,11 +44,8 @@ pub fn explain(mut judgement: Judgement, actors: &Actors<'_>, history: &History,
             refusals(history, frame.window, |request| filter.matches(request))
         }
         _ => {
-            // Looking for an object before making it is ordinary.
-            let is_routine =
-                |request: &Request| request.code() == Some(404) && matches!(request.verb, Verb::Get | Verb::Delete);
             let so_far = Interval { from: Time::ZERO, ..frame.window };
-            refusals(history, so_far, |request| !is_routine(request) && is_actor(&request.sender()))
+            refusals(history, so_far, |request| is_actor(&request.sender()))
         }
     };
     for line in
@@ -67,7 +64,14 @@ fn refusals(history: &History, window: Interval, is_meant: impl Fn(&Request) -> 
         let Request { client, verb, group, resource, subresource, namespace, name, .. } = *request;
         seen.insert((client, verb, group, resource, subresource, namespace, name))
     });
-    last_tries.filter(|request| request.code() >= Some(400)).take(MOST_REFUSALS).map(refusal).collect()
+    // Looking for an object before making it is ordinary.
+    let is_routine =
+        |request: &Request| request.code() == Some(404) && matches!(request.verb, Verb::Get | Verb::Delete);
+    last_tries
+        .filter(|request| request.code() >= Some(400) && !is_routine(request))
+        .take(MOST_REFUSALS)
+        .map(refusal)
+        .collect()
 }
 
 /// For each Service, the calls that no replica took: those in `window`, and earlier ones that none has got through since.

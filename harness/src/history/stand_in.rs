@@ -25,8 +25,8 @@ impl fmt::Display for StandIn {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::SimulatedNodes => "Simulated nodes: no container ran.",
-            Self::CertManager => "cert-manager did not run: kubefault issued its certificates.",
-            Self::ServiceCa => "OpenShift's service CA did not run: kubefault issued its certificates.",
+            Self::CertManager => "cert-manager did not run: kubefault stood in for it.",
+            Self::ServiceCa => "OpenShift's service CA did not run: kubefault stood in for it.",
             Self::LocalPods => "A local program ran as a Pod: its image, init containers and sidecars did not run.",
             Self::UnconfinedPods => {
                 "A local program ran as a Pod, with no sandbox: it had this machine's network and files, and no \

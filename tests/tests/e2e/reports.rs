@@ -1,6 +1,11 @@
 //! Reports of saved runs, of shards and of runs that were cut short.
 
-use std::{collections::BTreeSet, fs, os::unix::fs::symlink, path::PathBuf};
+use std::{
+    collections::BTreeSet,
+    fs,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+};
 
 use kubefault::{Options, Scenario};
 use nix::{
@@ -28,6 +33,18 @@ const PASSING: &str = "quiet-locks/after/history.jsonl";
 /// A `verify` as the first release saved it. It must stay as it is, and stay readable.
 pub fn fixture() -> PathBuf {
     repository().join("tests/fixtures/format-1")
+}
+
+#[test]
+fn a_saved_run_of_format_2_opens_and_is_judged_again() {
+    let saved = repository().join("tests/fixtures/format-2");
+    let report = |flags: &[&str], folder: &Path| {
+        Sandbox::new().kubefault(&[&["report", "--out=again", folder.to_str().unwrap()], flags].concat()).exits(0)
+    };
+    report(&[], &saved).says("VERIFIED quiet-locks");
+    let again = report(&["--judge"], &saved).says("VERIFIED quiet-locks");
+    assert!(!again.stderr.contains("as recorded"), "{again}");
+    report(&["--judge"], &fixture()).says("taken as recorded, since they are of format 1 or turn on a secret: 4");
 }
 
 fn names(ran: &Ran) -> Vec<String> {

@@ -182,11 +182,19 @@ fn keepers(object: Option<&str>, came_about: bool, history: &History, frame: &Fr
     let operators = started_operators(history, window.to);
     let death = operators.iter().find_map(|group| Some((group, death(group, came_about, history, window)?)));
     if frame.is_met_once() {
-        // What an operator brought about stands, whatever became of it afterwards.
+        // What an operator brought about stands, whatever became of it afterwards. So does what another client did since.
         let (group, exit) = death.filter(|_| !came_about)?;
         let wrote_it = history.requests.iter().any(|request| {
             let is_of_object = object.is_none_or(|name| *request.name == *name);
-            request.verb.is_write() && request.accepted() && is_of_object && group.contains(&request.sender())
+            let is_after = || {
+                group
+                    .iter()
+                    .all(|replica| history.last_change(replica, window.to).is_some_and(|last| last.at < request.at))
+            };
+            request.verb.is_write()
+                && request.accepted()
+                && is_of_object
+                && (group.contains(&request.sender()) || object.is_some() && is_after())
         });
         return (!wrote_it).then_some(exit);
     }

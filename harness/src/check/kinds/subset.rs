@@ -24,7 +24,10 @@ enum Difference<'a> {
         actual: &'a Value,
     },
     /// No item of the list is left for one that is described so.
-    NoItem(String),
+    NoItem {
+        described: String,
+        is_empty: bool,
+    },
 }
 
 /// `None` if `actual` matches. Lists match as unordered subsets; `null` and `[]` ask for nothing to be there.
@@ -71,7 +74,7 @@ fn list_mismatch<'a>(wanted: &'a [Value], items: &'a [Value]) -> Option<Mismatch
             None if want.is_object() => format!("for the one wanted at [{unplaced}]"),
             None => shown(want, 0),
         };
-        Some(Mismatch { path: String::new(), difference: Difference::NoItem(described) })
+        Some(Mismatch { path: String::new(), difference: Difference::NoItem { described, is_empty: items.is_empty() } })
     })
 }
 
@@ -86,7 +89,10 @@ impl Mismatch<'_> {
 impl fmt::Display for Mismatch<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.difference {
-            Difference::NoItem(described) => write!(f, "had no item {described} in {}", self.path),
+            Difference::NoItem { described, is_empty: true } => {
+                write!(f, "had nothing in {}, so no item {described}", self.path)
+            }
+            Difference::NoItem { described, .. } => write!(f, "had no item {described} in {}", self.path),
             Difference::Value { expected, actual } => {
                 let texts = expected.as_str().zip(actual.as_str());
                 let same =
@@ -169,6 +175,7 @@ mod tests {
         assert_eq!(told(json!({"conditions": [{"type": "Up"}]})), r#"had no item with the type "Up" in conditions"#);
         assert_eq!(told(json!({"ports": [{"port": 53, "to": {"at": 2}}]})), "had 1 in ports[1].to.at, not 2");
         assert_eq!(told(json!({"finalizers": ["b"]})), r#"had no item "b" in finalizers"#);
+        assert_eq!(told(json!({"owners": ["b"]})), r#"had nothing in owners, so no item "b""#);
         assert_eq!(told(json!({"finalizers": []})), "had a list of 1 in finalizers, not []");
         let long = told(json!({"script": format!("{}new", "x".repeat(500))}));
         assert!(long.len() < 120 && long.contains("xold\" in script") && long.ends_with("xnew\""), "{long}");

@@ -221,6 +221,9 @@ fn a_state_may_outlive_an_exit_that_was_asked_for() {
     assert_is(after(vec![process(8.5, 0, Change::Restarted)], Demand::Throughout), Pass, "");
     assert_is(after(vec![], Demand::Eventually), Inconclusive, "exited by itself");
     assert_is(after(vec![wrote_it.clone()], Demand::Eventually), Pass, "");
+    let another_did =
+        Event::Request(Request { client: "controller-manager".into(), ..request(9.0, Verb::Create, "kept") });
+    assert_is(after(vec![another_did], Demand::Eventually), Pass, "");
     assert_is(after(vec![wrote_it], Demand::Throughout), Inconclusive, "exited by itself");
     assert_is(after(vec![], Demand::Awaited), Pass, "");
 

@@ -6,18 +6,15 @@
 use std::{io, sync::Arc};
 
 use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
-    client::{
-        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-        verify_server_cert_signed_by_trust_anchor, verify_server_name,
-    },
+    CertificateError, Error, RootCertStore,
+    client::{verify_server_cert_signed_by_trust_anchor, verify_server_name},
     pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
     server::ParsedCertificate,
 };
 use tokio::{io::AsyncWriteExt, net::TcpStream};
 use tokio_rustls::TlsConnector;
 
-use crate::access::tls_provider;
+use crate::access::{tls_provider, trusting_anyone};
 
 /// Why the apiserver would not talk to a server.
 #[derive(Debug, thiserror::Error)]
@@ -35,11 +32,7 @@ pub enum Distrust {
 /// Shakes hands on `stream` as the client of `host`. With no `bundle`, any certificate will do.
 pub async fn verify(stream: TcpStream, host: &str, bundle: Option<&[u8]>) -> Result<(), Distrust> {
     let name = ServerName::try_from(host.to_owned()).map_err(|_| Distrust::WrongName(host.into()))?;
-    let config = ClientConfig::builder_with_provider(tls_provider())
-        .with_safe_default_protocol_versions()?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(JudgedLater))
-        .with_no_client_auth();
+    let config = trusting_anyone(tls_provider())?;
     let mut connection = TlsConnector::from(Arc::new(config)).connect(name.clone(), stream).await?;
     let chain = connection.get_ref().1.peer_certificates().unwrap_or_default().to_vec();
     let _ = connection.shutdown().await;
@@ -68,46 +61,6 @@ fn judge(chain: &[CertificateDer<'_>], name: &ServerName<'_>, bundle: &[u8]) -> 
             | CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext { .. },
         )) => Ok(()),
         verified => Ok(verified?),
-    }
-}
-
-#[derive(Debug)]
-struct JudgedLater;
-
-impl ServerCertVerifier for JudgedLater {
-    fn verify_server_cert(
-        &self,
-        _: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Result<ServerCertVerified, Error> {
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        _: &[u8],
-        _: &CertificateDer<'_>,
-        _: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        Ok(HandshakeSignatureValid::assertion())
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        self.verify_tls12_signature(message, certificate, signature)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        let mut schemes = tls_provider().signature_verification_algorithms.supported_schemes();
-        schemes.push(SignatureScheme::ECDSA_NISTP521_SHA512);
-        schemes
     }
 }
 

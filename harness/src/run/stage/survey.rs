@@ -9,11 +9,10 @@ use url::form_urlencoded::byte_serialize;
 
 use crate::{
     check::Want,
-    client::{Api, ApiError, JSON, Resource},
+    client::{Api, ApiError, JSON, METADATA_LIST, Resource},
     history::{Event, Inventory, InventoryItem, KindSchema, Name, Recorder, Shape},
 };
 
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 /// The field managers of the control plane and of its set-up.
 const OWN_MANAGERS: [&str; 5] = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kubeadm"];
 

@@ -20,7 +20,8 @@ use crate::{
 /// package.
 ///
 /// A scenario with a `verify` block gives `NAME::before`, which passes only if exactly the named checks fail, and
-/// `NAME::after`. One tagged `nightly` is ignored. [`Options::from_env`] and `KUBEFAULT_SHARD` stand in for flags.
+/// `NAME::after`. One that is tagged `nightly`, or whose `needs` are not given, is ignored.
+/// [`Options::from_env`] and `KUBEFAULT_SHARD` stand in for flags.
 ///
 /// ```ignore
 /// kubefault::scenarios!("scenarios");
@@ -66,11 +67,12 @@ fn trials_main(folder: &Path, mut arguments: Arguments, out: Option<PathBuf>) ->
     for scenario in scenarios {
         let document = scenario.document()?;
         let sides: &[_] = if document.verify.is_some() { &[Some(Side::Before), Some(Side::After)] } else { &[None] };
+        let is_wanting = !schedule::unmet_needs(&scenario, &invocation.options).is_empty();
         for &side in sides {
             let name = side.map_or(document.name.clone(), |side| format!("{}::{side}", document.name));
             let (invocation, scenario) = (invocation.clone(), scenario.clone());
             let trial = Trial::test(name, move || trial(&invocation, &scenario, side));
-            let trial = trial.with_ignored_flag(document.tags.iter().any(|tag| tag == NIGHTLY));
+            let trial = trial.with_ignored_flag(is_wanting || document.tags.iter().any(|tag| tag == NIGHTLY));
             if !arguments.is_filtered_out(&trial) && !arguments.is_ignored(&trial) {
                 plan.runs.push(PlannedRun::new(&document.name, side, None));
             }

@@ -105,12 +105,14 @@ impl BatchArgs {
             }
         };
         left_out(&found.nightly, "since --tag nightly was not given");
+        let was_named = |one: &Scenario| self.given.paths.iter().any(|path| Some(&**path) == one.file());
+        let is_wanting = |one: &mut Scenario| !was_named(one) && !schedule::unmet_needs(one, options).is_empty();
+        let wanting: Vec<Scenario> = scenarios.extract_if(.., is_wanting).collect();
+        left_out(&wanting, "since --set does not give all that is under `needs`");
         if mode == Mode::Verify && options.before.is_empty() && options.after.is_empty() {
             // A folder may also hold plain tests. A file that was named must have sides.
-            let is_plain = |one: &mut Scenario| {
-                let was_named = self.given.paths.iter().any(|path| Some(&**path) == one.file());
-                !was_named && one.document().is_ok_and(|document| document.verify.is_none())
-            };
+            let is_plain =
+                |one: &mut Scenario| !was_named(one) && one.document().is_ok_and(|document| document.verify.is_none());
             left_out(&scenarios.extract_if(.., is_plain).collect::<Vec<_>>(), "for want of a `verify` block");
         }
         if scenarios.is_empty() {

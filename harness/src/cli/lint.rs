@@ -1,13 +1,10 @@
 //! `kubefault lint`.
 
-use std::path::Path;
-
 use super::{Exit, Failure, flags::ScenarioArgs, output::note_error, print};
 use crate::{
     history::Side,
     probe::Baseline,
     report::counted,
-    run::Job,
     scenario::{Budget, Companion, Scenario, companions_under, discover, scenarios_under},
     schedule::{self, Options},
 };
@@ -61,5 +58,5 @@ pub fn main(args: Args) -> Result<Exit, Failure> {
 fn lint(scenario: &Scenario, options: &Options) -> Result<(), schedule::Error> {
     let sides: &[_] =
         if scenario.document()?.verify.is_some() { &[Some(Side::After), Some(Side::Before)] } else { &[None] };
-    sides.iter().try_for_each(|side| Job::new(scenario, *side, None, options, Path::new("")).map(drop))
+    sides.iter().try_for_each(|side| schedule::lint(scenario, *side, options))
 }

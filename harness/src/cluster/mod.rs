@@ -27,7 +27,7 @@ mod supplier;
 
 pub use self::{
     context::Context,
-    engine::{Claim, Engine, EngineError, sweep_containers},
+    engine::{Claim, Engine, EngineError, Network, sweep_containers},
     error::ClusterError,
     existing::sweep_existing,
     local::ETCD_QUOTA,

@@ -41,7 +41,7 @@ pub use name::{Name, Names};
 pub use observation::{LockKind, LockRecord, Observation, ObservedObject, SECRET_PARTS, Seen, Watched};
 pub use process::{CONTROLLER_MANAGER, Change, Extent, LogLine, ProcessEvent, Replica, Sample, is_component};
 pub use recorder::Recorder;
-pub use redact::{REDACTED, Redactor};
+pub use redact::{REDACTED, Redactor, SHORTEST_SECRET};
 pub use request::*;
 pub use stand_in::StandIn;
 pub use step::{Demand, FaultId, FaultRecord, FileLine, Frame, StepRecord, WindowMark};

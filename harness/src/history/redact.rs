@@ -19,7 +19,7 @@ use super::escapes::{Escaping, Unescaped};
 pub const REDACTED: &str = "[redacted]";
 
 /// A shorter value, such as `true`, would blank out innocent text and give nothing away.
-const SHORTEST_SECRET: usize = 6;
+pub const SHORTEST_SECRET: usize = 6;
 
 /// Fewer bytes at the end of a text are too often the start of a secret by chance.
 const SHORTEST_START: usize = 3;

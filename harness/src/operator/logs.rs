@@ -170,6 +170,17 @@ mod tests {
     }
 
     #[test]
+    fn short_lines_are_kept_beyond_a_megabyte_and_the_cut_names_the_limit_that_was_reached() {
+        let folder = tempfile::tempdir().unwrap();
+        let log = log_in(folder.path());
+        log.stream().write("line.\n".repeat(MOST_LINES + 1).as_bytes());
+        let kept = std::fs::read_to_string(folder.path().join("op-0.log")).unwrap();
+        assert_eq!(kept.lines().count(), MOST_LINES + 1);
+        assert!(kept.ends_with("[kubefault keeps 250000 lines of a log, and dropped the rest]\n"));
+        assert_eq!(log.recorder.read(|history| history.log_overflows.len()), 1);
+    }
+
+    #[test]
     fn half_a_secret_is_stored_neither_at_a_cut_nor_at_a_flush_nor_at_an_exit() {
         let folder = tempfile::tempdir().unwrap();
         let log = log_in(folder.path());

@@ -42,6 +42,11 @@ impl Programs {
         Self { folder: self.folder.join(folder).components().collect(), search: self.search.clone() }
     }
 
+    /// Where commands run.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     /// Has commands, and the scripts that they run, find `binary` first.
     pub fn prefer(&mut self, binary: &Path) {
         self.search.splice(..0, binary.parent().map(Into::into));

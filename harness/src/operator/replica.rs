@@ -110,8 +110,8 @@ impl OperatorReplica {
         let recorder = &self.around.recorder;
         let replica = &self.replica;
         let program = match &spec.runner {
-            Runner::Command(argv) => Program::command(&replica.name, argv, &self.around).await?,
-            Runner::Tool(tool) => Program::tool(&replica.name, tool, &self.around).await?,
+            Runner::Command(argv) => Program::command(&replica.name, argv, &spec.work_dir, &self.around).await?,
+            Runner::Tool(tool) => Program::tool(&replica.name, tool, &spec.work_dir, &self.around).await?,
             Runner::Image(reference) => {
                 let image = Image::require(reference).await?;
                 let software = Software {

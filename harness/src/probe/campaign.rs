@@ -29,9 +29,9 @@ use crate::{
 };
 
 /// What a trial costs a core, mostly for its boot.
-const CORE_TIME_PER_TRIAL: Duration = Duration::from_secs(7);
+const CORE_TIME_PER_TRIAL: Duration = Duration::from_secs(10);
 /// The same on a cluster that is reset, with its share of the first boots.
-const CORE_TIME_AFTER_A_RESET: Duration = Duration::from_secs(3);
+const CORE_TIME_AFTER_A_RESET: Duration = Duration::from_secs(6);
 
 /// What the trials of one probe share.
 struct Campaign {

@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use serde_json::Value;
 
-use super::{Reuse, preflight, secrets};
+use super::{Reuse, foresight, preflight, secrets};
 use crate::{
     cluster::Supplier,
     history::{Header, Redactor, Side},
@@ -62,7 +62,7 @@ impl Job {
         self.open_ended
             || runs_commands
             || self.plan.previews.iter().any(|(_, step)| !step.action.commands().is_empty())
-            || secrets::objects(&self.plan).any(|loaded| matches!(loaded, Loaded::Kustomization(_)))
+            || foresight::objects(&self.plan).any(|loaded| matches!(loaded, Loaded::Kustomization(_)))
     }
 
     /// The values that must not be stored.

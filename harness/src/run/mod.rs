@@ -5,6 +5,7 @@
 //! cluster, the proxy and the operators. It only records; every verdict comes from `check`.
 
 mod facilities;
+mod foresight;
 mod job;
 mod life;
 mod preflight;

@@ -41,6 +41,9 @@ fn check_runner(plan: &Plan, name: &str, spec: &OperatorSpec) -> Result<(), Scen
         Runner::Command(argv) if spec.build.is_none() => find("command", &argv.0)?,
         Runner::Command(_) | Runner::Image(_) | Runner::Pod => {}
     }
+    if spec.build.is_none() && !plan.folder.join(&spec.work_dir).is_dir() {
+        return Err(wrong("workDir", format!("there is no folder {}", spec.work_dir.display())));
+    }
     spec.build.iter().try_for_each(|build| find("build", &build.0))
 }
 

@@ -1,14 +1,12 @@
 //! What a scenario and its environment say is secret, before anything has run.
 
-use std::path::PathBuf;
-
 use serde_json::Value;
 
-use super::Values;
+use super::{Values, foresight::objects};
 use crate::{
     client::secret_values,
-    history::{REDACTED, Redactor},
-    scenario::{Action, Argv, Loaded, Plan, Populate},
+    history::{REDACTED, Redactor, SHORTEST_SECRET},
+    scenario::{Argv, Loaded, Plan},
 };
 
 /// The endings that make a name that of a credential. A plain `secret` or `key` more often holds the name of one.
@@ -20,8 +18,7 @@ const CREDENTIAL_FLAGS: [&str; 3] = ["--token", "--password", "--docker-password
 /// The values that must not be stored: those of vars and environment variables that are named like credentials, the data
 /// of the Secrets that steps write, and the credentials in their commands. All are taken after substitution.
 pub fn of(plan: &Plan) -> Vec<String> {
-    let mut values = Values::new(PathBuf::new());
-    values.rounds.push(0);
+    let values = Values::in_first_round();
     let steps = || plan.previews.iter().map(|(_, step)| step);
 
     let vars = plan.document.vars.iter().chain(steps().flat_map(|step| &step.with));
@@ -42,26 +39,6 @@ pub fn shown(name: &str, value: &Value, secrets: &[String], redactor: &Redactor)
     let is_named_so = is_credential(name) && text_of(value).is_some_and(|text| !text.is_empty());
     let is_telling = is_named_so || holds_any(value, secrets) || redactor.would_clean(value);
     if is_telling { REDACTED.into() } else { value.clone() }
-}
-
-/// The objects that the steps write, as far as they are known before the run.
-pub fn objects(plan: &Plan) -> impl Iterator<Item = Loaded> {
-    let mut values = Values::new(PathBuf::new());
-    values.rounds.push(0);
-    plan.previews.iter().flat_map(move |(_, step)| match &step.action {
-        Action::Apply(sources) | Action::Delete(sources) | Action::Patch { sources, .. } => {
-            let values = step.values(&values);
-            let load = |template| plan.objects(sources, template, &values);
-            load(step.template).or_else(|_| load(false)).unwrap_or_default()
-        }
-        Action::Populate(Populate::Template { template, .. }) => {
-            let values = step.values(&values);
-            let blueprint = plan.blueprint(template, step.template, &values).ok().map(|(object, _)| object);
-            let first = blueprint.map(|object| plan.substitute(&object, &values).unwrap_or(object));
-            first.and_then(|object| object.try_into().ok()).map(Loaded::Object).into_iter().collect()
-        }
-        _ => Vec::new(),
-    })
 }
 
 fn is_credential(name: &str) -> bool {
@@ -102,7 +79,9 @@ fn holds_any(value: &Value, secrets: &[String]) -> bool {
         Value::Object(entries) => entries.values().any(|item| holds_any(item, secrets)),
         plain => text_of(plain).is_some_and(|text| {
             !text.is_empty()
-                && secrets.iter().any(|secret| text == *secret || text.len() >= 6 && secret.contains(&text))
+                && secrets
+                    .iter()
+                    .any(|secret| text == *secret || text.len() >= SHORTEST_SECRET && secret.contains(&text))
         }),
     }
 }

@@ -61,6 +61,11 @@ impl Values {
         }
     }
 
+    /// The same, as a step in the first round of a `repeat` would see it.
+    pub fn in_first_round() -> Self {
+        Self { rounds: vec![0], ..Self::new(PathBuf::new()) }
+    }
+
     /// The folder `$(tls)`. It lies beside the kubeconfig, in the run's private folder, and is filled at its first use.
     fn tls(&self) -> Result<PathBuf, Box<dyn Error + Send + Sync>> {
         // Before a run there is no such folder.

@@ -79,6 +79,9 @@ pub struct Document {
     /// Defaults for `$(name)`; `--set` overrides them.
     #[serde(default)]
     pub vars: Vars,
+    /// Vars with no default, each with what it is to be. Until `--set` gives them all, the scenario is left out.
+    #[serde(default)]
+    pub needs: IndexMap<String, String>,
     /// The bad and the good build, for `kubefault verify`.
     pub verify: Option<VerifySpec>,
     /// The cluster.
@@ -91,6 +94,11 @@ pub struct Document {
     /// The steps, in order.
     #[schemars(with = "Vec<StepSpec>")]
     pub steps: Vec<Value>,
+}
+
+/// What stands for the needed var `name` until it is given, so that the rest of the scenario can be checked.
+pub(super) fn blank(name: &str) -> String {
+    format!("<{name}>")
 }
 
 /// The version of the format.
@@ -143,9 +151,16 @@ impl Scenario {
         self.origin.locate(&Place::of(&[key]), Mistake::new(message))
     }
 
-    /// The top level. Cluster, operators and steps are still as written.
+    /// The top level. Cluster, operators and steps are still as written. Each need is among the vars, with a [`blank`].
     pub(crate) fn document(&self) -> Result<Document, ScenarioError> {
-        decode(&self.value).map_err(|mistake| self.origin.locate(&Place::default(), mistake))
+        let mut document: Document =
+            decode(&self.value).map_err(|mistake| self.origin.locate(&Place::default(), mistake))?;
+        for name in document.needs.keys() {
+            if document.vars.insert(name.clone(), blank(name).into()).is_some() {
+                return Err(self.error("needs", format!("`{name}` has a default under `vars`; remove one of the two")));
+            }
+        }
+        Ok(document)
     }
 
     /// The scenarios in `text`, one a document.

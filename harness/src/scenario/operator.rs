@@ -31,6 +31,8 @@ pub struct OperatorSpec {
     pub env: IndexMap<String, String>,
     /// Text by its path below `$(scratch)`.
     pub files: IndexMap<String, String>,
+    /// The folder that its program runs in, from the scenario's.
+    pub work_dir: PathBuf,
     pub build: Option<Argv>,
     pub replicas: u16,
     pub restart: RestartPolicy,
@@ -177,6 +179,8 @@ struct WrittenOperator {
     /// Text to write for each replica, by its path below `$(scratch)`.
     #[schemars(with = "IndexMap<String, Text>")]
     files: IndexMap<String, String>,
+    /// The folder that a `command` or `tool` runs in, as the `WORKDIR` of an image. The default is the scenario's.
+    work_dir: Option<PathBuf>,
     /// A command that builds it, run once per invocation.
     build: Option<Argv>,
     /// How many copies run. The default is 1.
@@ -214,6 +218,7 @@ impl TryFrom<WrittenOperator> for OperatorSpec {
             args,
             env,
             files,
+            work_dir: written.work_dir.unwrap_or_default(),
             build,
             replicas: written.replicas.unwrap_or(1),
             restart,
@@ -307,6 +312,8 @@ impl WrittenOperator {
             "`network` goes with a `command` or `tool` that runs as a Pod; add `pod: true`"
         } else if matches!(runner, Runner::Image(_) | Runner::Pod) && !self.files.is_empty() {
             "`files` goes with `command` or `tool`"
+        } else if matches!(runner, Runner::Image(_) | Runner::Pod) && self.work_dir.is_some() {
+            "`workDir` goes with `command` or `tool`"
         } else {
             return Ok(());
         };
@@ -330,6 +337,7 @@ mod tests {
             (json!({"command": "c", "network": "host"}), "add `pod: true`"),
             (json!({"command": "c", "workload": "w", "serviceAccount": "n/a"}), "leave out `serviceAccount`"),
             (json!({"manifests": "m", "files": {"a": ""}}), "`files` goes with"),
+            (json!({"image": "i", "workDir": "a"}), "`workDir` goes with"),
             (json!({"command": "c", "files": {"../a": ""}}), "not a path below"),
             (json!({"command": "c", "files": {"/a": ""}}), "not a path below"),
         ] {

@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::{
     Action, ClusterSpec, Document, Loaded, ObjectSource, OperatorSpec, RunValues, ScenarioError, StepSpec, Template,
     assert_files, decode,
-    document::Origin,
+    document::{Origin, blank},
     error::{Mistake, Place},
     object,
     substitute::{Substitution, WithLocals},
@@ -26,7 +26,7 @@ use super::{
 /// for decisions before it starts; the run decodes each part again.
 #[derive(Clone, Debug)]
 pub struct Plan {
-    /// `vars` has the overrides in it.
+    /// `vars` has the overrides in it, and `needs` only what they did not give.
     pub document: Arc<Document>,
     pub cluster: ClusterSpec,
     pub operators: IndexMap<String, OperatorSpec>,
@@ -160,6 +160,7 @@ impl Plan {
                     object::open_lists(inline.value().clone(), &mut opened).map_err(|wrong| self.error(&[], wrong))?;
                     all.extend(opened.into_iter().map(Loaded::Object));
                 }
+                ObjectSource::Path(path) if self.depends_on_a_need(path) => {}
                 ObjectSource::Path(path) => {
                     let path = self.folder.join(path);
                     for loaded in object::load(&path)? {
@@ -177,6 +178,10 @@ impl Plan {
             }
         }
         Ok(all)
+    }
+
+    fn depends_on_a_need(&self, path: &Path) -> bool {
+        self.document.needs.keys().any(|name| path.to_string_lossy().contains(&blank(name)))
     }
 
     /// The object that a `populate` copies, and whether to [`substitute`](Self::substitute) each copy.

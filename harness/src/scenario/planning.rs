@@ -21,6 +21,7 @@ impl Scenario {
             return Err(self.origin.locate(&Place::of(&["vars"]), Mistake::new(message)));
         }
         document.vars.extend(overrides.clone());
+        document.needs.retain(|name, _| !overrides.contains_key(name));
         let folder = self.file().and_then(Path::parent).filter(|folder| !folder.as_os_str().is_empty());
         let mut folder = folder.unwrap_or(Path::new(".")).to_owned();
         folder.extend(&document.dir);

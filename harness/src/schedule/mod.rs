@@ -34,3 +34,4 @@ pub use plans::save as save_plan;
 pub use runtime::{on_runtime, runtime};
 pub use select::{NIGHTLY, Selection, Shard};
 pub use shared::{SharedFolder, reserve};
+pub use sides::{lint, unmet_needs};

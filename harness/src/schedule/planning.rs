@@ -21,6 +21,10 @@ impl Job {
         out: &Path,
     ) -> Result<Self, Error> {
         let plan = scenario.plan(&sides::overrides(scenario, side, options)?)?;
+        if !plan.document.needs.is_empty() {
+            let flags = plan.document.needs.iter().map(|(name, about)| format!("\n  --set {name}=...  {about}"));
+            return Err(plan.error(&["needs"], format!("it cannot run without:{}", String::from_iter(flags))).into());
+        }
         if side.is_some() && round.unwrap_or(0) == 0 {
             sides::check_they_differ(scenario, options)?;
         }

@@ -3,11 +3,14 @@
 //! Two runs of the same thing prove no fix: if one fails and the other passes, the test is flaky. So the sides are
 //! compared by what they would do, with their vars put in, and not by the vars alone.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
-use super::Options;
+use super::{Error, Options};
 use crate::{
     history::Side,
+    run::Job,
     scenario::{
         Action, Loaded, Plan, Populate, RunName, RunValues, Scenario, ScenarioError, ValueError, Vars, literal,
     },
@@ -27,6 +30,28 @@ pub fn overrides(scenario: &Scenario, side: Option<Side>, options: &Options) -> 
     // In a folder of scenarios, each takes the vars that it has.
     let declared = |vars: &Vars| vars.clone().into_iter().filter(|(name, _)| document.vars.contains_key(name));
     Ok(declared(&options.vars).chain(own).chain(declared(given)).collect())
+}
+
+/// The vars that `scenario` needs and that `options` do not give.
+pub fn unmet_needs(scenario: &Scenario, options: &Options) -> Vec<String> {
+    let is_given = |name: &String| {
+        options.vars.contains_key(name) || options.before.contains_key(name) && options.after.contains_key(name)
+    };
+    scenario
+        .document()
+        .into_iter()
+        .flat_map(|document| document.needs.into_keys())
+        .filter(|name| !is_given(name))
+        .collect()
+}
+
+/// Refuses what can be seen to be wrong with one side of `scenario`. While it has needs, that is less than its job would.
+pub fn lint(scenario: &Scenario, side: Option<Side>, options: &Options) -> Result<(), Error> {
+    if unmet_needs(scenario, options).is_empty() {
+        return Job::new(scenario, side, None, options, Path::new("")).map(drop);
+    }
+    scenario.plan(&overrides(scenario, side, options)?)?;
+    Ok(side.map_or(Ok(()), |_| check_they_differ(scenario, options))?)
 }
 
 /// Refuses a scenario whose bad and good build would do the same.

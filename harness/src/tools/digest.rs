@@ -1,14 +1,30 @@
-//! SHA-256 of files, and published lists of them.
+//! Digests of files, and published lists of them.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use sha2::{Digest, Sha256};
+use sha2::{Digest, Sha256, Sha512, digest::DynDigest};
 use tokio_util::sync::CancellationToken;
 
 use super::error::ToolError;
 use super::memo::FileMemo;
+
+/// What a publisher hashes its files with.
+#[derive(Clone, Copy)]
+pub(super) enum Algorithm {
+    Sha256,
+    Sha512,
+}
+
+impl Algorithm {
+    pub fn hasher(self) -> Box<dyn DynDigest + Send> {
+        match self {
+            Self::Sha256 => Box::new(Sha256::new()),
+            Self::Sha512 => Box::new(Sha512::new()),
+        }
+    }
+}
 
 /// A file's SHA-256 in hex. It is computed once a process, unless the file's size or modification time changes.
 pub async fn file_sha256(path: impl AsRef<Path>) -> Result<String, ToolError> {
@@ -41,9 +57,9 @@ pub(super) fn copy_hashing(
     let mut buffer = vec![0; 256 * 1024];
     while !abandoned.is_cancelled() {
         match from.read(&mut buffer) {
-            Ok(0) => return Ok(hex::encode(hasher.finalize())),
+            Ok(0) => return Ok(hex::encode(Digest::finalize(hasher))),
             Ok(length) => {
-                hasher.update(&buffer[..length]);
+                Digest::update(&mut hasher, &buffer[..length]);
                 to.write_all(&buffer[..length])?;
             }
             Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
@@ -53,19 +69,20 @@ pub(super) fn copy_hashing(
     Err(io::Error::other("interrupted"))
 }
 
-/// The digests in the output of `sha256sum`, each with its file's name if it has one.
-pub(super) fn checksum_lines(list: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
-    list.trim_start_matches('\u{feff}').lines().filter_map(|line| {
+/// The digests in the output of `sha256sum` or its like, each with its file's name if it has one.
+pub(super) fn checksum_lines(list: &str, algorithm: Algorithm) -> impl Iterator<Item = (&str, Option<&str>)> {
+    let digits = 2 * algorithm.hasher().output_size();
+    list.trim_start_matches('\u{feff}').lines().filter_map(move |line| {
         let mut words = line.split_whitespace();
-        let sha256 = words.next().filter(|word| word.len() == 64 && word.bytes().all(|c| c.is_ascii_hexdigit()))?;
-        Some((sha256, words.next().and_then(|path| path.rsplit(['/', '*']).next())))
+        let digest = words.next().filter(|word| word.len() == digits && word.bytes().all(|c| c.is_ascii_hexdigit()))?;
+        Some((digest, words.next().and_then(|path| path.rsplit(['/', '*']).next())))
     })
 }
 
 /// The digest that `list` gives for `file`, or for no file in particular.
-pub(super) fn checksum_of(file: &str, list: &str) -> Option<String> {
-    let (sha256, _) = checksum_lines(list).find(|(_, name)| name.is_none_or(|name| name == file))?;
-    Some(sha256.to_ascii_lowercase())
+pub(super) fn checksum_of(file: &str, list: &str, algorithm: Algorithm) -> Option<String> {
+    let (digest, _) = checksum_lines(list, algorithm).find(|(_, name)| name.is_none_or(|name| name == file))?;
+    Some(digest.to_ascii_lowercase())
 }
 
 #[cfg(test)]
@@ -81,10 +98,10 @@ mod tests {
             format!("{other}  old-x.tar.gz\n\n{wanted} *x.tar.gz"),
             format!("{wanted}\t./release/x.tar.gz\n"),
         ] {
-            assert_eq!(checksum_of("x.tar.gz", &list).as_ref(), Some(&wanted), "{list}");
+            assert_eq!(checksum_of("x.tar.gz", &list, Algorithm::Sha256).as_ref(), Some(&wanted), "{list}");
         }
         for list in ["", "<html>Sign in</html>", &wanted[1..], &format!("{other}  y.tar.gz")] {
-            assert_eq!(checksum_of("x.tar.gz", list), None);
+            assert_eq!(checksum_of("x.tar.gz", list, Algorithm::Sha256), None);
         }
     }
 

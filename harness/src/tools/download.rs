@@ -7,11 +7,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use reqwest::{Client, Response, StatusCode};
-use sha2::{Digest, Sha256};
 use tokio::io::{AsyncWriteExt, BufWriter};
 use url::{Host, Url};
 
-use super::digest::checksum_of;
+use super::digest::{Algorithm, checksum_of};
 use super::error::ToolError;
 use super::source::{Artifact, Checksum};
 use crate::access::choose_tls_provider;
@@ -79,13 +78,13 @@ impl Request<'_> {
         read(&String::from_utf8_lossy(&text)).ok_or_else(|| self.failed(format!("the answer holds no {expected}")))
     }
 
-    /// Writes the body to `path`, and returns its SHA-256.
-    async fn save(&self, path: &Path, reporter: &mut Reporter) -> Result<String, ToolError> {
+    /// Writes the body to `path`, and returns its digest.
+    async fn save(&self, path: &Path, algorithm: Algorithm, reporter: &mut Reporter) -> Result<String, ToolError> {
         let mut response = self.send().await?;
         let total = response.content_length();
         let file = tokio::fs::File::create(path).await.map_err(ToolError::cache(path))?;
         let mut file = BufWriter::with_capacity(1 << 20, file);
-        let (mut hasher, mut done) = (Sha256::new(), 0);
+        let (mut hasher, mut done) = (algorithm.hasher(), 0);
         while let Some(chunk) = self.next_chunk(&mut response, done, MAX_FILE_BYTES).await? {
             hasher.update(&chunk);
             file.write_all(&chunk).await.map_err(ToolError::cache(path))?;
@@ -153,7 +152,7 @@ fn is_loopback(url: &str) -> bool {
     })
 }
 
-/// Writes `artifact` to `path`, and fails unless it has the SHA-256 that it should.
+/// Writes `artifact` to `path`, and fails unless it has the digest that it should.
 pub(super) async fn verified(
     artifact: &Artifact,
     path: &Path,
@@ -161,13 +160,14 @@ pub(super) async fn verified(
     reporter: &mut Reporter,
 ) -> Result<(), ToolError> {
     let request = Request { what: &artifact.what(), url: &artifact.url, patience };
-    let expected = match &artifact.checksum {
-        Checksum::Pinned(sha256) => (*sha256).to_owned(),
-        Checksum::Published(url) => {
+    let (expected, algorithm) = match artifact.checksum {
+        Checksum::Pinned(sha256) => (sha256.to_owned(), Algorithm::Sha256),
+        Checksum::Published(ref url, algorithm) => {
             let file = artifact.url.rsplit('/').next().unwrap_or_default();
-            Request { url, ..request }.read(&format!("SHA-256 for {file}"), |list| checksum_of(file, list)).await?
+            let (list, sought) = (Request { url, ..request }, format!("checksum for {file}"));
+            (list.read(&sought, |list| checksum_of(file, list, algorithm)).await?, algorithm)
         }
     };
-    let found = request.save(path, reporter).await?;
+    let found = request.save(path, algorithm, reporter).await?;
     if found == expected { Ok(()) } else { Err(ToolError::Checksum { url: request.shown_url(), expected, found }) }
 }

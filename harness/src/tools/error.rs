@@ -18,6 +18,12 @@ pub enum ToolError {
     Setting { variable: &'static str, problem: String },
     #[error("{tool} cannot be fetched for {platform}; put a build of it in the folder that KUBEFAULT_BIN_DIR names")]
     Unsupported { tool: &'static str, platform: String },
+    #[error(
+        "nobody publishes kube-controller-manager for {platform}. Use --provider kind, or do without it as envtest does, \
+         with `cluster: {{controllerManager: false}}` or `exec --no-controller-manager`. Nothing then collects garbage, \
+         finishes deleting a namespace, makes ServiceAccounts, counts quota or makes the Pods of a workload"
+    )]
+    NoControllerManager { platform: String },
     #[error("cannot tell the version of {}: {problem}; repair it, or take it out of that folder", path.display())]
     UnknownVersion { path: PathBuf, problem: String },
     #[error(
@@ -29,7 +35,7 @@ pub enum ToolError {
          machine cannot reach that address"
     )]
     Download { what: String, url: String, problem: String },
-    #[error("{url} has SHA-256 {found} instead of {expected}, and was discarded; check any proxy or mirror")]
+    #[error("{url} has the checksum {found} instead of {expected}, and was discarded; check any proxy or mirror")]
     Checksum { url: String, expected: String, found: String },
     #[error("cannot unpack {what} into {}: {cause}", path.display())]
     Unpack { what: String, path: PathBuf, cause: io::Error },

@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::digest::checksum_lines;
+use super::digest::{Algorithm, checksum_lines};
+use super::envtest;
 use super::platform::Platform;
 use super::tool::Tool;
 use super::version::{Version, VersionRequest};
@@ -19,7 +20,7 @@ pub(super) struct Pin {
 }
 
 static PINS: LazyLock<Vec<Pin>> = LazyLock::new(|| {
-    let pins = checksum_lines(include_str!("pins.sha256")).filter_map(|(sha256, file)| {
+    let pins = checksum_lines(include_str!("pins.sha256"), Algorithm::Sha256).filter_map(|(sha256, file)| {
         let (without_build, _) = file?.rsplit_once('-')?;
         let (package, version) = without_build.rsplit_once('-')?;
         Some(Pin { package, version: version.parse().ok()?, file: file?, sha256 })
@@ -46,9 +47,12 @@ pub(super) fn usable(tool: Tool, platform: Platform) -> impl Iterator<Item = &'s
     pins_of(tool).filter(move |_| platform.runs_pins)
 }
 
-/// The version that `request` stands for, if that can be told without looking anywhere. But for etcd it is the same on
-/// every platform, so that a scenario means the same everywhere.
+/// The version that `request` stands for, if that can be told without looking anywhere. Where it can be, it is the same
+/// on every platform, so that a scenario means the same everywhere.
 pub(super) fn known_version(tool: Tool, request: VersionRequest, platform: Platform) -> Option<Version> {
+    if envtest::supplies(tool, platform) {
+        return envtest::version(request);
+    }
     let pinned = pins_of(tool).map(|pin| pin.version).filter(|version| request.accepts(*version)).max();
     let released = Some(RELEASED_ETCD).filter(|version| tool == Tool::Etcd && request.accepts(*version));
     match request {

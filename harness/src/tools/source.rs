@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use rattler_conda_types::{Channel, ChannelConfig};
 use url::Url;
 
+use super::digest::Algorithm;
 use super::error::ToolError;
-use super::pins;
 use super::platform::Platform;
 use super::tool::Tool;
 use super::version::Version;
+use super::{envtest, pins};
 
 /// One file to download, and what it holds.
 pub(super) struct Artifact {
@@ -25,7 +26,7 @@ pub(super) struct Artifact {
 pub(super) enum Checksum {
     Pinned(&'static str),
     /// Listed in the file at this address.
-    Published(String),
+    Published(String, Algorithm),
 }
 
 #[derive(Clone, Copy)]
@@ -72,9 +73,19 @@ impl Sources {
     }
 
     fn release(&self, tool: Tool, version: Version, platform: Platform) -> Result<Artifact, ToolError> {
+        if envtest::supplies(tool, platform) {
+            let base = self.base("envtest", "https://github.com/kubernetes-sigs/controller-tools/releases/download");
+            let url = format!("{base}/envtest-v{version}/envtest-v{version}-{platform}.tar.gz");
+            let checksum = Checksum::Published(format!("{url}.sha512"), Algorithm::Sha512);
+            return Ok(Artifact { name: "envtest", version, tools: vec![tool], url, checksum, format: Format::TarGz });
+        }
         // Kubernetes builds its servers for Linux alone.
         if platform.os != "linux" && tool.is_kubernetes() && tool != Tool::Kubectl {
-            return Err(ToolError::Unsupported { tool: tool.name(), platform: platform.to_string() });
+            let platform = platform.to_string();
+            return Err(match tool {
+                Tool::KubeControllerManager => ToolError::NoControllerManager { platform },
+                _ => ToolError::Unsupported { tool: tool.name(), platform },
+            });
         }
         let beside = |url: String, suffix: &str| (format!("{url}.{suffix}"), url);
         let ((checksums, url), format) = match tool {
@@ -104,7 +115,7 @@ impl Sources {
                 (beside(url, "sha256"), Format::Bare)
             }
         };
-        let checksum = Checksum::Published(checksums);
+        let checksum = Checksum::Published(checksums, Algorithm::Sha256);
         Ok(Artifact { name: tool.name(), version, tools: vec![tool], url, checksum, format })
     }
 

@@ -4,12 +4,17 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::error::ToolError;
-use super::version::VersionRequest;
+use super::version::{Version, VersionRequest};
 
 /// The oldest Kubernetes 1.x whose flags the providers know.
 pub(crate) const OLDEST_MINOR: u32 = 20;
 
 const DEFAULT_KUBERNETES: VersionRequest = VersionRequest::Series(1, 34);
+
+/// Whether the apiserver can ask this etcd how far its watches are, which streaming lists need.
+pub(crate) fn streams_lists(etcd: Version) -> bool {
+    etcd >= Version::new(3, 5, 13) || (Version::new(3, 4, 31)..Version::new(3, 5, 0)).contains(&etcd)
+}
 
 /// A program that kubefault can find or fetch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -17,7 +17,7 @@ use super::error::ToolError;
 use super::platform::Platform;
 use super::source::{Artifact, Sources};
 use super::staging::Staging;
-use super::tool::{OLDEST_MINOR, Tool};
+use super::tool::{OLDEST_MINOR, Tool, streams_lists};
 use super::unpack::unpack;
 use super::version::{Version, VersionRequest};
 use super::{pins, provided};
@@ -33,6 +33,8 @@ pub struct Toolbox {
     /// How long a server may stay silent.
     pub(super) patience: Duration,
     folders: Vec<PathBuf>,
+    /// `PATH`, which only an etcd is taken from.
+    search_path: Vec<PathBuf>,
     sources: Sources,
     on_progress: OnProgress,
     hashes_all: bool,
@@ -75,6 +77,7 @@ impl Toolbox {
             cache: Cache { root: absolute(root)?, platform: Platform::current() },
             patience: Duration::from_secs(30),
             folders: folders.into_iter().map(absolute).collect::<Result<_, _>>()?,
+            search_path: setting("PATH").iter().flat_map(env::split_paths).filter(|one| one.is_absolute()).collect(),
             sources: Sources { mirror: setting(MIRROR).map(parse_mirror).transpose()? },
             on_progress: Arc::new(|_| {}),
             hashes_all: false,
@@ -108,6 +111,13 @@ impl Toolbox {
             }
         }
         let version = self.resolve(tool, request).await?;
+        if tool == Tool::Etcd
+            && request == VersionRequest::Unspecified
+            && !streams_lists(version)
+            && let Some(installed) = self.installed_etcd().await
+        {
+            return Ok(installed);
+        }
         let path = match self.cached(tool, version).await? {
             Some(path) => path,
             None => Box::pin(self.fetch(tool, version)).await?,
@@ -119,7 +129,7 @@ impl Toolbox {
     pub fn list(&self) -> Vec<Listing> {
         let platform = self.cache.platform;
         let listings = Tool::ALL.into_iter().flat_map(|tool| {
-            let default = pins::known_version(tool, tool.or_default(VersionRequest::Unspecified), platform);
+            let default = self.known_version(tool, tool.or_default(VersionRequest::Unspecified));
             let is_of_use = |version: &Version| tool != Tool::KubeApiserver || version.minor >= OLDEST_MINOR;
             let pinned = pins::usable(tool, platform).map(|pin| pin.version).filter(is_of_use);
             let versions: BTreeSet<_> = pinned.chain(default).chain(self.cache.versions(tool)).collect();
@@ -154,9 +164,22 @@ impl Toolbox {
         Cache::disown(&path).map(|()| None).map_err(|cause| ToolError::Damaged { path, cause })
     }
 
+    /// The machine's own etcd, if it can stream lists. Nobody named it, so one that is broken is passed over.
+    async fn installed_etcd(&self) -> Option<Binary> {
+        let folder = self.search_path.iter().find(|folder| folder.join(Tool::Etcd.name()).is_file())?;
+        provided::look_in(folder, Tool::Etcd).await.ok()?.filter(|etcd| streams_lists(etcd.version))
+    }
+
+    /// The pinned etcd cannot stream lists, so a cached one that can goes before it.
+    fn known_version(&self, tool: Tool, request: VersionRequest) -> Option<Version> {
+        let is_any_etcd = tool == Tool::Etcd && request == VersionRequest::Unspecified;
+        let better = is_any_etcd.then(|| self.cache.versions(tool).filter(|etcd| streams_lists(*etcd)).max());
+        better.flatten().or_else(|| pins::known_version(tool, request, self.cache.platform))
+    }
+
     async fn resolve(&self, tool: Tool, request: VersionRequest) -> Result<Version, ToolError> {
         let fits = |version: &Version| request.accepts(*version);
-        let known = pins::known_version(tool, request, self.cache.platform);
+        let known = self.known_version(tool, request);
         match (known.or_else(|| self.cache.versions(tool).filter(fits).max()), request) {
             (Some(version), _) => Ok(version),
             (None, VersionRequest::Series(major, minor)) if tool.is_kubernetes() => {

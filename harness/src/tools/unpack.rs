@@ -39,9 +39,9 @@ pub(super) fn unpack(
     }
 }
 
-/// Binaries lie in `bin/`, or in a folder named after the release.
+/// Binaries lie in `bin/`, in a folder named after the release, or in that of envtest.
 fn is_at(path: &Path, tool: Tool) -> bool {
-    path.components().count() == 2 && path.ends_with(tool.name())
+    path.strip_prefix("controller-tools").unwrap_or(path).components().count() == 2 && path.ends_with(tool.name())
 }
 
 fn lacks(tool: Tool) -> io::Error {

@@ -74,6 +74,31 @@ fn lint_reports_every_bad_scenario_and_both_sides() {
 }
 
 #[test]
+fn a_scenario_with_needs_is_linted_and_left_out_until_they_are_given() {
+    let sandbox = Sandbox::new();
+    let body = "needs: {checkout: A checkout of it}
+cluster: {controllerManager: false}
+operators: {op: {command: [cat, asset], workDir: $(checkout)}}
+steps:
+  - apply: $(checkout)/crd.yaml
+  - start: op
+  - expect: {reads: {log: {operator: op, matches: from the checkout}}}";
+    sandbox.scenario("needy", body);
+    sandbox.kubefault(&["lint", "."]).exits(0);
+    sandbox.kubefault(&["run", "."]).exits(2).says("all that is under `needs`: needy");
+    sandbox.kubefault(&["run", "needy.yaml"]).exits(2).says("--set checkout=...  A checkout of it");
+    sandbox.kubefault(&["lint", ".", "--set=checkout=theirs"]).exits(2).says("crd.yaml");
+    sandbox.write("theirs/crd.yaml", CRD);
+    sandbox.write("theirs/asset", "from the checkout\n");
+    sandbox.kubefault(&["run", ".", "--set=checkout=theirs"]).exits(0);
+
+    sandbox.scenario("needy", &body.replace("start: op", "start: po"));
+    sandbox.kubefault(&["lint", "needy.yaml"]).exits(2).says("`po`");
+    sandbox.scenario("needy", &format!("vars: {{checkout: here}}\n{body}"));
+    sandbox.kubefault(&["lint", "needy.yaml"]).exits(2).says("has a default");
+}
+
+#[test]
 fn the_schema_and_completions_name_what_there_is() {
     let sandbox = Sandbox::new();
     let schema = sandbox.kubefault(&["schema"]).exits(0).says("onlyLeaderWrites").says("hideApi").json();

@@ -4,6 +4,8 @@
 
 mod claim;
 mod program;
+mod reach;
 
 pub use claim::{Claim, sweep_containers};
 pub use program::{CHOICE, Engine, EngineError};
+pub use reach::Network;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::reach::{self, Barrier, Network};
 use crate::{
     access::HOST_ALIASES,
     process::{Command, CommandError, SpawnError, output},
@@ -60,6 +61,10 @@ pub enum EngineError {
     UnknownChoice(String),
     #[error("{program} is installed, but its engine does not answer ({reason}); {remedy}")]
     Stopped { program: &'static str, reason: String, remedy: &'static str },
+    #[error(
+        "the containers of this {program} could not reach the proxy: {barrier}, or `local` with `command` operators"
+    )]
+    OutOfReach { program: &'static str, barrier: Barrier },
     #[error("the image {image} is not on this machine, and cannot be pulled ({reason}); {remedy}")]
     NoImage { image: String, reason: String, remedy: &'static str },
     #[error("cannot note the containers of this run in {}: {cause}; set KUBEFAULT_CACHE_DIR to a writable folder", path.display())]
@@ -105,6 +110,28 @@ impl Engine {
         }
     }
 
+    /// Refuses an engine whose containers on `network` could not call the proxy. What cannot be asked is no barrier.
+    pub async fn require_reach(&self, network: Network) -> Result<(), EngineError> {
+        let ask = async |args: &[&str]| self.run(args.iter().copied()).await.unwrap_or_default();
+        let address = match self.program {
+            Program::Docker => ask(&["context", "inspect", "--format", "{{.Endpoints.docker.Host}}"]).await,
+            Program::Podman => std::env::var("CONTAINER_HOST").unwrap_or_default(),
+        };
+        let local = match self.program {
+            // Elsewhere the engine is in a virtual machine, which has a name for this one.
+            _ if !cfg!(target_os = "linux") => None,
+            Program::Docker => reach::of_docker(
+                &ask(&["info", "--format", "{{.OperatingSystem}} {{.SecurityOptions}}"]).await,
+                network,
+            ),
+            Program::Podman => {
+                reach::of_podman(&ask(&["info", "--format", "{{.Host.Security.Rootless}}"]).await, network)
+            }
+        };
+        let barrier = reach::of_address(&address).or(local);
+        barrier.map_or(Ok(()), |barrier| Err(EngineError::OutOfReach { program: self.name(), barrier }))
+    }
+
     /// `docker` or `podman`.
     pub fn name(&self) -> &'static str {
         self.program.name()
@@ -140,6 +167,12 @@ impl Engine {
         Some(format!("sha256:{}", id.trim().trim_start_matches("sha256:")))
     }
 
+    /// What a node will call `image` once it has been saved and loaded.
+    pub async fn name_in_archive(&self, image: &str) -> String {
+        let tags = self.run(["image", "inspect", "--format", "{{range .RepoTags}}{{.}} {{end}}", "--", image]).await;
+        qualified(image, &tags.unwrap_or_default())
+    }
+
     /// The platform that `save` must be told, as in `linux/amd64`. Docker's containerd store would otherwise name the
     /// platforms that it never pulled, and a node refuses such an archive. The flag came with version 1.48 of its API.
     pub async fn platform_to_save(&self, image: &str) -> Option<String> {
@@ -167,4 +200,27 @@ impl Engine {
 fn reason(error: &CommandError) -> String {
     let complaint = error.complaint();
     complaint.lines().last().unwrap_or_default().trim_start_matches("Error response from daemon: ").into()
+}
+
+/// Podman puts `localhost/` before a short name, where a node would put `docker.io/`. `tags` are those of the image.
+fn qualified(image: &str, tags: &str) -> String {
+    let local = format!("localhost/{image}");
+    let is_local = tags.split_whitespace().any(|tag| tag == local || tag.strip_suffix(":latest") == Some(&local));
+    if is_local { local } else { image.into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::qualified;
+
+    #[test]
+    fn only_an_image_that_podman_has_renamed_gets_its_prefix() {
+        assert_eq!(qualified("op:1", "quay.io/op:2 localhost/op:1 \n"), "localhost/op:1");
+        assert_eq!(qualified("team/op", "localhost/team/op:latest"), "localhost/team/op");
+        for (image, tags) in
+            [("op:1", "op:1"), ("op:1", "docker.io/library/op:1"), ("localhost/op:1", "localhost/op:1")]
+        {
+            assert_eq!(qualified(image, tags), image);
+        }
+    }
 }

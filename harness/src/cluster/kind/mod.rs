@@ -17,7 +17,7 @@ use kube::{api::ObjectList, config::Kubeconfig};
 use self::static_pod::StaticPod;
 use super::{
     context::Context,
-    engine::Engine,
+    engine::{Engine, Network},
     error::{ClusterError, Unready},
     nodes::{self, KindConfig, Nodes, Shell, image},
     order::Order,
@@ -69,6 +69,10 @@ async fn ingredients(
     version: VersionRequest,
 ) -> Result<(Engine, KindConfig, Vec<String>), ClusterError> {
     let engine = Engine::connect().await?;
+    // These go through the proxy.
+    if spec.runs(Component::ControllerManager) || spec.runs(Component::Scheduler) {
+        engine.require_reach(Network::Nodes).await?;
+    }
     let mut config = spec.kind_config.as_deref().map(KindConfig::read).transpose()?.unwrap_or_default();
     let images = config.fill_images(&image::node_image(std::env::var(image::SETTING).ok().as_deref(), version));
     for image in &images {

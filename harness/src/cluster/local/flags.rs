@@ -4,7 +4,7 @@ use crate::{
     cluster::{servers::Site, services::Outlet},
     process::{Command, Port},
     scenario::Component,
-    tools::{Binary, Version},
+    tools::{Binary, Version, streams_lists},
 };
 
 /// The most that a local etcd stores, in bytes.
@@ -117,8 +117,7 @@ impl Layout<'_> {
             // Simulated nodes have no such address, so `logs` and `exec` fail at once and dial nothing.
             flags.push("--kubelet-preferred-address-types=ExternalDNS".into());
         }
-        // It would treat a plain watch with bookmarks from resourceVersion 0 as a streaming list, and fail it.
-        if version.minor >= 32 && !self.etcd.is_some_and(tells_progress) {
+        if must_not_stream(version, self.etcd) {
             flags.push("--feature-gates=WatchList=false".into());
         }
         overridden(flags, self.apiserver_args)
@@ -148,9 +147,9 @@ impl Layout<'_> {
     }
 }
 
-/// Whether the apiserver can ask this etcd how far its watches are, which streaming lists need.
-fn tells_progress(etcd: Version) -> bool {
-    etcd >= Version::new(3, 5, 13) || (Version::new(3, 4, 31)..Version::new(3, 5, 0)).contains(&etcd)
+/// Whether the apiserver would treat a plain watch with bookmarks from resourceVersion 0 as a streaming list, and fail it.
+fn must_not_stream(apiserver: Version, etcd: Option<Version>) -> bool {
+    apiserver.minor >= 32 && !etcd.is_some_and(streams_lists)
 }
 
 fn url(port: &Port) -> String {
@@ -167,6 +166,15 @@ fn overridden(mut ours: Vec<String>, theirs: &[String]) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
+    use super::{Version, must_not_stream};
+
+    #[test]
+    fn every_apiserver_that_streams_lists_is_kept_from_it_on_an_old_etcd() {
+        let on = |etcd| [31, 32, 35, 37].map(|minor| must_not_stream(Version::new(1, minor, 0), Some(etcd)));
+        assert_eq!(on(Version::new(3, 4, 16)), [false, true, true, true]);
+        assert_eq!(on(Version::new(3, 5, 16)), [false; 4]);
+    }
+
     #[test]
     fn a_users_flag_replaces_ours() {
         let flags = |text: &str| text.split(' ').map(String::from).collect::<Vec<_>>();

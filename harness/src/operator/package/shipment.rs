@@ -91,9 +91,10 @@ impl Shipment {
         images
     }
 
-    /// Keeps kubelet from pulling an image that the nodes have been given.
-    pub fn never_pull(&mut self, image: &str) {
+    /// Keeps kubelet from pulling an `image` that the nodes have been given under the name `loaded`.
+    pub fn use_loaded(&mut self, image: &str, loaded: &str) {
         self.set_in_containers(|other| other == image, "imagePullPolicy", "IfNotPresent");
+        self.set_in_containers(|other| other == image, "image", loaded);
     }
 
     /// What to apply: everything, but the workload with no replicas.

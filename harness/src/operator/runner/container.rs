@@ -23,7 +23,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::in_cluster::{SERVICE_ACCOUNT, in_cluster_env};
 use crate::{
     access::{Access, Credentials, choose_tls_provider},
-    cluster::Engine,
+    cluster::{Engine, Network},
     operator::{error::OperatorError, logs::Log},
     process::{Birth, ControlError, Ending, Exit, Launcher, Obeying, Recent, Running, Sink, Usage},
     scenario::OperatorSpec,
@@ -46,6 +46,7 @@ impl Image {
     /// Finds `reference`, pulling it if need be.
     pub async fn require(reference: &str) -> Result<Self, OperatorError> {
         let engine = Engine::connect().await?;
+        engine.require_reach(Network::Host).await?;
         Ok(Self { id: engine.require_image(reference, NO_IMAGE).await?, engine })
     }
 }

@@ -18,8 +18,13 @@ pub struct Program {
 
 impl Program {
     /// The `command` of the operator `name`.
-    pub async fn command(name: &str, argv: &Argv, around: &Surroundings) -> Result<Self, OperatorError> {
-        let command = around.programs.command(argv)?;
+    pub async fn command(
+        name: &str,
+        argv: &Argv,
+        work_dir: &Path,
+        around: &Surroundings,
+    ) -> Result<Self, OperatorError> {
+        let command = around.programs.command(argv)?.dir(around.programs.within(work_dir).folder());
         // Of `python3 operator.py`, the script is what a fix changes.
         let script = command.args.first().zip(command.dir.as_ref()).map(|(first, folder)| folder.join(first));
         let mut software = Vec::new();
@@ -31,11 +36,11 @@ impl Program {
     }
 
     /// The `tool` of the operator `name`, which is fetched if need be.
-    pub async fn tool(name: &str, wanted: &str, around: &Surroundings) -> Result<Self, OperatorError> {
+    pub async fn tool(name: &str, wanted: &str, work_dir: &Path, around: &Surroundings) -> Result<Self, OperatorError> {
         let ToolSpec { tool, version } = wanted.parse()?;
         let binary = around.toolbox.find(tool, &version).await?;
         let software = vec![identify(name, format!("{tool} {}", binary.version), &binary.sha256().await?)];
-        Ok(Self { command: around.programs.in_place(Command::new(binary.path)), software })
+        Ok(Self { command: around.programs.within(work_dir).in_place(Command::new(binary.path)), software })
     }
 
     /// Makes a new process for each life of a replica.

@@ -39,7 +39,7 @@ impl Follower {
     }
 
     async fn obey(&mut self, order: Order) {
-        let listed = match order.away {
+        let listed = match self.source.hindrance(&order) {
             Some(reason) => Err(Seen::Blind(reason)),
             None => self.list().await.map_err(|error| self.source.unreadable(&error)),
         };

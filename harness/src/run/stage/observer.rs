@@ -43,7 +43,7 @@ impl Observer {
         if let Some(watching) = self.followers.get(&subject).and_then(Weak::upgrade) {
             return watching;
         }
-        let source = Source { subject: subject.clone().into(), api: self.api.clone(), recorder: self.recorder.clone() };
+        let source = Source::new(subject.clone(), self.api.clone(), self.recorder.clone());
         let (progress, done) = watch::channel(0);
         let task = AbortOnDropHandle::new(match subject {
             Watched::Changes { .. } => tokio::spawn(Tracker::new(source, progress).run(self.orders.subscribe())),

@@ -1,8 +1,16 @@
 //! Where the news of one watched subject comes from: its list and its watch.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    future::ready,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
 
-use futures::stream::BoxStream;
+use futures::{StreamExt, stream::BoxStream};
 use kube::api::WatchEvent;
 use serde_json::Value;
 
@@ -15,6 +23,10 @@ use crate::{
 
 /// How soon a subject is read again when its watch cannot be had.
 pub const POLL_EVERY: Duration = Duration::from_millis(100);
+
+/// How much JSON a history keeps of the versions of one subject that later ones have replaced. What exists now is not
+/// counted, since the cluster bounds it.
+const MOST_OUTDATED_BYTES: usize = 256 << 20;
 
 /// An order to read anew, or to say why that cannot be done.
 #[derive(Clone)]
@@ -32,6 +44,7 @@ pub struct Source {
     pub subject: Arc<Watched>,
     pub api: Api,
     pub recorder: Recorder,
+    outdated_bytes: Arc<AtomicUsize>,
 }
 
 /// All that exist, and where to watch from.
@@ -48,6 +61,23 @@ impl Listing {
 }
 
 impl Source {
+    pub fn new(subject: Watched, api: Api, recorder: Recorder) -> Self {
+        Self { subject: subject.into(), api, recorder, outdated_bytes: Arc::default() }
+    }
+
+    /// Why it is not to be read under `order`.
+    pub fn hindrance(&self, order: &Order) -> Option<String> {
+        let is_spent = self.outdated_bytes.load(Ordering::Relaxed) > MOST_OUTDATED_BYTES;
+        let spent = || {
+            format!(
+                "its earlier versions have filled the {} MiB that a history keeps; watch fewer objects, or count the \
+                 writes with `requests`",
+                MOST_OUTDATED_BYTES >> 20
+            )
+        };
+        is_spent.then(spent).or_else(|| order.away.clone())
+    }
+
     pub async fn resolve(&self) -> Result<Resource, ApiError> {
         match &*self.subject {
             Watched::Objects { api_version, kind, .. } | Watched::Changes { api_version, kind, .. } => {
@@ -76,11 +106,21 @@ impl Source {
         }
     }
 
-    /// The changes after `version`. `more` are further parameters of the request.
+    /// The changes after `version`, for as long as the history has room for them. `more` are further parameters of the request.
     pub async fn watch(&self, resource: &Resource, version: &str, more: &[(&str, &str)]) -> Result<Events, ApiError> {
         let parameters = [&[("watch", "true"), ("resourceVersion", version)], more].concat();
         let url = url(&self.path(resource), &self.selectors(), &parameters);
-        self.api.watch(&url, if self.is_counted() { METADATA } else { JSON }).await
+        if self.is_counted() {
+            return self.api.watch(&url, METADATA).await;
+        }
+        let outdated = self.outdated_bytes.clone();
+        let has_room = move |event: &Result<WatchEvent<Value>, ApiError>| {
+            if let Ok(WatchEvent::Modified(object) | WatchEvent::Deleted(object)) = event {
+                outdated.fetch_add(object.to_string().len(), Ordering::Relaxed);
+            }
+            ready(outdated.load(Ordering::Relaxed) <= MOST_OUTDATED_BYTES)
+        };
+        Ok(self.api.watch(&url, JSON).await?.take_while(has_room).boxed())
     }
 
     /// `object` as a history keeps it. `None` if it is not meant, since an aggregated server may ignore selectors.

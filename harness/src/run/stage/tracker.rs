@@ -71,7 +71,7 @@ impl Tracker {
     }
 
     async fn obey(&mut self, order: Order) {
-        let caught_up = match order.away {
+        let caught_up = match self.source.hindrance(&order) {
             Some(reason) => Err(Seen::Blind(reason)),
             None => self.catch_up().await.map_err(|error| self.source.unreadable(&error)),
         };

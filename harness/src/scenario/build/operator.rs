@@ -88,6 +88,11 @@ impl Operator {
         Self(self.0.add("images", shipped, image.into()))
     }
 
+    /// With a command or a tool: runs it in this folder.
+    pub fn work_dir(self, folder: impl Into<String>) -> Self {
+        Self(self.0.set("workDir", folder.into()))
+    }
+
     /// With manifests, a chart or a bundle: leaves out the objects of this kind.
     pub fn omit(self, kind: impl Into<String>) -> Self {
         Self(self.0.push("omit", words([kind])))

@@ -12,9 +12,13 @@ use super::tree::{DEEPEST, Flaw, MOST_NODES, Problem};
 static TOKEN: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|[\[\]{}]|[^ \t\r\n\[\]{},:"]+"#).ok());
 
+fn is_json(text: &str) -> bool {
+    Deserializer::from_str(text).into_iter::<IgnoredAny>().all(|value| value.is_ok())
+}
+
 /// Holds a text that is JSON to the limits of YAML, before anything is built of it. Any other text passes.
 pub fn check_limits(text: &str) -> Result<(), Flaw> {
-    if !Deserializer::from_str(text).into_iter::<IgnoredAny>().all(|value| value.is_ok()) {
+    if !is_json(text) {
         return Ok(());
     }
     let (mut values, mut depth) = (0, 0);
@@ -35,7 +39,7 @@ pub fn check_limits(text: &str) -> Result<(), Flaw> {
 /// The values of `text`, if it is JSON.
 pub fn values(text: &str) -> Option<Vec<Value>> {
     // One that is broken at its end would otherwise be built up to there, beyond any limit.
-    Deserializer::from_str(text).into_iter::<IgnoredAny>().try_for_each(|value| value.map(drop)).ok()?;
+    is_json(text).then_some(())?;
     Deserializer::from_str(text).into_iter().collect::<Result<_, _>>().ok()
 }
 

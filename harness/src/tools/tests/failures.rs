@@ -32,7 +32,7 @@ async fn a_broken_download_is_explained_and_leaves_nothing() {
         (KUBECTL, Answer::Whole(b"other".into()), "was discarded"),
         (KUBECTL, Answer::Status(503), "503 Service Unavailable"),
         (&checksums, Answer::Status(404), "there is no kubectl 1.34.3"),
-        (&checksums, Answer::Whole(b"<html>Sign in</html>".into()), "holds no SHA-256 for kubectl"),
+        (&checksums, Answer::Whole(b"<html>Sign in</html>".into()), "holds no checksum for kubectl"),
     ] {
         mirror.publish_kubectl();
         mirror.answer(path, answer);

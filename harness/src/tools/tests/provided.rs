@@ -38,3 +38,24 @@ async fn a_provided_binary_wins_only_when_its_version_fits() {
     assert!(find(&toolbox, "kubectl").await.unwrap().path.starts_with(&mirror.cache));
     assert_eq!(std::fs::read(ours.path().join("kubectl.asked")).unwrap().len(), 1, "it is asked its version once");
 }
+
+#[tokio::test]
+async fn an_etcd_that_can_stream_lists_goes_before_the_pinned_one() {
+    let (mirror, old, new) = (Mirror::start(), tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    script(old.path(), "etcd", "echo etcd Version: 3.4.23");
+    let installed = script(new.path(), "etcd", "echo etcd Version: 3.5.16");
+    let with_path = |folder: &Path| {
+        let settings: [(_, &dyn AsRef<Path>); 3] =
+            [("KUBEFAULT_MIRROR", &mirror.url), ("KUBEFAULT_CACHE_DIR", &mirror.cache), ("PATH", &folder)];
+        let mut toolbox = toolbox_with(&settings).unwrap();
+        toolbox.cache.platform.runs_pins = true;
+        toolbox
+    };
+    assert_eq!(find(&with_path(new.path()), "etcd").await.unwrap().path, installed);
+    assert!(find(&with_path(old.path()), "etcd").await.unwrap_err().to_string().contains("etcd 3.4.16"));
+
+    let archive = super::releases::tar_gz(&[("v/etcd", "etcd")]);
+    mirror.publish("/etcd/v3.5.21/etcd-v3.5.21-linux-arm64.tar.gz", "/etcd/v3.5.21/SHA256SUMS", archive);
+    let fetched = find(&with_path(old.path()), "etcd@3.5").await.unwrap();
+    assert_eq!(find(&with_path(old.path()), "etcd").await.unwrap(), fetched);
+}

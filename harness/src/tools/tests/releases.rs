@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::{env, fs};
 
 use flate2::{Compression, write::GzEncoder};
+use sha2::{Digest, Sha512};
 
 use super::mirror::{Answer, Mirror, sha256};
 use super::{ARM, KUBECTL, content, files, find, toolbox_with};
@@ -43,7 +44,7 @@ async fn each_project_is_fetched_from_its_own_layout_and_nothing_else_is_kept() 
 }
 
 #[tokio::test]
-async fn macos_gets_etcd_from_a_zip_and_advice_on_the_servers() {
+async fn macos_gets_etcd_from_a_zip_the_apiserver_of_envtest_and_advice_on_the_rest() {
     let mirror = Mirror::start();
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for name in ["v/etcdctl", "v/etcd"] {
@@ -55,7 +56,19 @@ async fn macos_gets_etcd_from_a_zip_and_advice_on_the_servers() {
     let mut toolbox = mirror.toolbox();
     toolbox.cache.platform = Platform { os: "darwin", ..ARM };
     assert_eq!(content(&toolbox, "etcd").await, "v/etcd");
-    assert!(matches!(find(&toolbox, "kube-apiserver").await, Err(ToolError::Unsupported { .. })));
+
+    let path = "/envtest/envtest-v1.34.1/envtest-v1.34.1-darwin-arm64.tar.gz";
+    let archive = tar_gz(&[("controller-tools/envtest/kube-apiserver", "apiserver")]);
+    let listing = |bytes| format!("{}  /envtest-v1.34.1-darwin-arm64.tar.gz\n", hex::encode(Sha512::digest(bytes)));
+    mirror.answer(path, Answer::Whole(archive.clone()));
+    mirror.answer(&format!("{path}.sha512"), Answer::Whole(listing(&archive[1..]).into()));
+    assert!(matches!(find(&toolbox, "kube-apiserver").await, Err(ToolError::Checksum { .. })));
+    mirror.answer(&format!("{path}.sha512"), Answer::Whole(listing(&archive).into()));
+    assert_eq!(content(&toolbox, "kube-apiserver").await, "apiserver");
+
+    let missing = find(&toolbox, "kube-controller-manager").await.unwrap_err().to_string();
+    assert!(missing.contains("`cluster: {controllerManager: false}`") && missing.contains("garbage"), "{missing}");
+    assert!(matches!(find(&toolbox, "kube-scheduler").await, Err(ToolError::Unsupported { .. })));
 }
 
 #[tokio::test]

@@ -26,3 +26,12 @@ spec:
       serviceAccountName: custodian
       containers:
         - {name: manager, image: "IMAGE", imagePullPolicy: Always, args: [custodian]}
+---
+# Where policies are enforced, this leaves it only the apiserver's own port.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: custodian}
+spec:
+  podSelector: {matchLabels: {app: custodian}}
+  policyTypes: [Egress]
+  egress: [{ports: [{port: 6443}]}]

@@ -25,6 +25,7 @@ steps:
     expect:
       writes: {requests: {client: custodian, verb: patch, resource: configmaps, min: 2, max: 2}}
       restarted: {process: {operator: custodian, maxRestarts: 1}}
+      opened: {count: {object: {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {labels: {kubefault/opens-proxy: ""}}}, equals: 2}}
       no-delete-hook: {absent: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: operators, name: farewell}}}
   - name: killed
     kill: custodian/leader

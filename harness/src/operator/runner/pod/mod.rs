@@ -3,6 +3,7 @@
 //! The harness makes each replica's Pod itself, through the apiserver. From then on it follows and signals the
 //! operator's container from inside the node, which also works while the apiserver is down.
 
+mod egress;
 mod manifest;
 mod trouble;
 
@@ -24,7 +25,7 @@ use self::{
 use crate::{
     access::Endpoint,
     client::{APPLY, Api, ApiError, Resource, if_found},
-    cluster::{self, Cause, Container, Containers, Followed},
+    cluster::{self, Cause, Container, Containers, Followed, Network},
     history::{Event, Recorder, Replica, Software},
     operator::{
         error::OperatorError,
@@ -46,12 +47,13 @@ const ACCOUNT_PATIENCE: Duration = Duration::from_secs(10);
 /// Copies into the nodes those images of `shipment` that are on this machine. kubelet pulls the others.
 pub async fn load_images(shipment: &mut Shipment, operator: &str, around: &Surroundings) -> Result<(), OperatorError> {
     let nodes = around.cluster.nodes().ok_or(OperatorError::NoNodes)?;
+    nodes.engine().require_reach(Network::Nodes).await?;
     for image in shipment.images() {
         // An archive does not keep the digest that a registry gave.
         let digest = if image.contains('@') { None } else { nodes.engine().image_id(&image).await };
         if digest.is_some() {
             nodes.load(&image).await?;
-            shipment.never_pull(&image);
+            shipment.use_loaded(&image, &nodes.engine().name_in_archive(&image).await);
         }
         around.recorder.record(Event::Software(Software { name: operator.into(), version: image, digest }));
     }
@@ -184,6 +186,7 @@ impl PodLauncher {
         let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": authority}, "data": data});
         let map_path = Resource::core("ConfigMap", "configmaps").path(Some(namespace), Some(authority));
         api.patch_at(&format!("{map_path}?fieldManager=kubefault&force=true"), APPLY, &map).await?;
+        egress::open(api, namespace, self.listener.port).await?;
 
         let labels = pod_labels(&self.replica);
         let pods = Resource::core("Pod", "pods").path(Some(namespace), None);

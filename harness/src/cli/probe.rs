@@ -11,7 +11,7 @@ use crate::{
     report::{BatchPlan, Missing, Reports, Results, for_log},
     run::Reuse,
     scenario::{Scenario, Span, parse_assignment},
-    schedule::{Invocation, OwnedFolder},
+    schedule::{Invocation, Options, OwnedFolder},
 };
 
 /// Find an operator's bugs with no scenario written
@@ -130,10 +130,12 @@ pub async fn main(args: Args) -> Result<Exit, Failure> {
     if patience.is_zero() || settle.is_zero() || patience.max(settle).as_secs() > 86_400 {
         return Err(Failure::bad_input("--patience and --settle must be above zero, and at most a day"));
     }
-    let subject = match &args.scenario {
-        Some(path) => Subject::of_scenario(&Scenario::load(path)?, &args.operator, &options)?,
-        None => Subject::of_command(&args.setup(), &options)?,
+    let scenario = args.scenario.as_ref().map(Scenario::load).transpose()?;
+    let read = |options: &Options| match &scenario {
+        Some(scenario) => Subject::of_scenario(scenario, &args.operator, options),
+        None => Subject::of_command(&args.setup(), options),
     };
+    let subject = read(&options)?;
     let is_new = |path: &&PathBuf| args.update_baseline && !path.exists();
     let baseline = args.baseline.as_ref().filter(|path| !is_new(path)).map(|path| Baseline::load(path)).transpose()?;
     let (only, max_time) = (args.only.clone(), args.max_time.map(|Span(limit)| limit));
@@ -146,6 +148,8 @@ pub async fn main(args: Args) -> Result<Exit, Failure> {
     let invocation = Invocation::new(options, display.listener())?;
     let out = existing.map_or_else(|| OwnedFolder::take(&invocation.out), Ok)?;
     invocation.interrupt_on_signals();
+    // Only now are the objects of a kustomization known, which most kinds of trial need.
+    let subject = read(&invocation.options_for_many_of(&subject.source).await)?;
     if args.list {
         let listed = invocation.list_trials(subject, settings).await;
         display.finish();

@@ -8,7 +8,7 @@ use std::{
 
 use futures::{StreamExt, stream::BoxStream};
 use http::{Method, header};
-use kube::api::WatchEvent;
+use kube::{api::WatchEvent, core::Status};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -241,7 +241,7 @@ impl Api {
     async fn attempt(&self, request: http::Request<Vec<u8>>, deadline: Instant) -> Option<kube::Result<String>> {
         let method = request.method().clone();
         let uri = request.uri().clone();
-        let reply = timeout_at(deadline, self.client.request_text(request)).await.ok();
+        let reply = timeout_at(deadline, self.text_for(request)).await.ok();
         // Neither a body nor the server's message is logged: both may quote a Secret.
         match &reply {
             Some(Ok(_)) => tracing::trace!("{method} {}: done", uri.path()),
@@ -249,6 +249,18 @@ impl Api {
             _ => tracing::trace!("{method} {}: no answer", uri.path()),
         }
         reply
+    }
+
+    /// kube's own `request_text` loses the status of a refusal whose body is JSON and no `Status`, as an old apiserver's 404 is.
+    async fn text_for(&self, request: http::Request<Vec<u8>>) -> kube::Result<String> {
+        let reply = self.client.send(request.map(Into::into)).await?;
+        let code = reply.status();
+        let text = String::from_utf8_lossy(&reply.into_body().collect_bytes().await?).into_owned();
+        if !code.is_client_error() && !code.is_server_error() {
+            return Ok(text);
+        }
+        let status = serde_json::from_str(&text).unwrap_or_else(|_| Status::failure(text.trim(), ""));
+        Err(kube::Error::Api(status.with_code(code.as_u16()).boxed()))
     }
 
     /// Records the namespace that a successful write to `path` has shown to exist.

@@ -21,6 +21,8 @@ pub struct Order {
     pub services: Services,
     /// Whether there will be any.
     pub has_local_pods: bool,
+    /// Whether it will hold little, and nothing measures its servers, so that they may spend memory to save CPU time.
+    pub is_light: bool,
     pub toolbox: Toolbox,
     pub recorder: Recorder,
     /// For keys and data.

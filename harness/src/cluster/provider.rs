@@ -14,7 +14,7 @@ use crate::{
     client::{Api, Gate},
     history::Recorder,
     process::{Ending, Supervised},
-    scenario::{Component, NamespacedName},
+    scenario::{Component, NamespacedName, Object},
 };
 
 /// A cluster whose apiserver has served. Dropping it removes it.
@@ -40,6 +40,11 @@ pub trait Cluster: Send + Sync {
     /// Whether its apiserver reaches local Pods at this address of their Service.
     fn route(&self, _service: SocketAddr) -> BoxFuture<'_, Route> {
         Box::pin(async { Route::Never })
+    }
+
+    /// Whether it had `definition` before the run began, as part of the snapshot that it is reset to.
+    fn came_with(&self, _definition: &Object) -> bool {
+        false
     }
 
     /// What every write of a step has to pass, if the cluster is somebody else's.

@@ -124,8 +124,7 @@ impl Attempt<'_> {
     }
 
     fn job(&self, scenario: &Scenario, folder: &str) -> Result<Job, Error> {
-        let Invocation { options, out, .. } = self.invocation;
-        let job = Job::new(scenario, None, None, options, &out.join(folder))?;
+        let job = Job::new(scenario, None, None, &self.context.subject.options, &self.invocation.out.join(folder))?;
         Ok(Job { stops_at_failure: true, timeout: self.trial.timeout.or(job.timeout), ..job })
     }
 

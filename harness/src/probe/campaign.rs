@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     history::seconds,
-    process::cores,
+    process::{cores, has_spare_cpu},
     run::{Progress, Reuse},
     schedule::{Error, Invocation, folders},
 };
@@ -32,6 +32,11 @@ use crate::{
 const CORE_TIME_PER_TRIAL: Duration = Duration::from_secs(10);
 /// The same on a cluster that is reset, with its share of the first boots.
 const CORE_TIME_AFTER_A_RESET: Duration = Duration::from_secs(6);
+
+/// So many runs to a core go on however busy it is.
+const LEAST_RUNS_PER_CORE: usize = 2;
+/// About the time in which a run that has just begun shows what it costs.
+const PACE: Duration = Duration::from_millis(700);
 
 /// What the trials of one probe share.
 struct Campaign {
@@ -161,6 +166,9 @@ impl Campaign {
                 Planned::Unwritten(..) => RUNS_OF_A_CHANGE.min(u32::try_from(self.room).unwrap_or(u32::MAX)),
                 Planned::Skipped(_) => 0,
             };
+            if places > 0 {
+                interrupt.run_until_cancelled(self.until_cores_have_time()).await;
+            }
             let mut held =
                 interrupt.run_until_cancelled(clusters.clone().acquire_many_owned(places)).await.and_then(Result::ok);
             let campaign = self.clone();
@@ -193,6 +201,12 @@ impl Campaign {
         }
         let ended = join_all(attempts).await.into_iter();
         ended.map(|attempt| attempt.map_err(|lost| Error::Threads(lost.to_string()))?).collect()
+    }
+
+    /// A heavy operator's trials would otherwise starve each other, and be inconclusive for it.
+    async fn until_cores_have_time(&self) {
+        let running = || self.room.saturating_sub(self.invocation.room());
+        while running() >= cores() * LEAST_RUNS_PER_CORE && !has_spare_cpu(PACE).await {}
     }
 
     async fn attempt(&self, trial: &trials::Trial) -> Result<Attempted, Error> {

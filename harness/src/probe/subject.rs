@@ -33,12 +33,14 @@ pub struct Subject {
     pub operators: Vec<String>,
     /// A run of the scenario that it was taken from.
     pub source: Job,
+    /// Those of every run.
+    pub options: Options,
     /// The vars of every generated scenario.
     vars: Vars,
     cluster: Cluster,
     /// The steps before the operator starts.
     pub setup: Vec<Step>,
-    /// Those of the set-up that a cluster gets before its snapshot. For 5 s after a definition has been established, the
+    /// Those of the set-up and of the operators that a cluster gets before its snapshot. For 5 s after a definition has been established, the
     /// apiserver holds back each create of its kind by 2 s, which would otherwise be a part of every trial.
     pub definitions: Vec<Object>,
     /// What it takes to name each object that the set-up applies.
@@ -137,14 +139,18 @@ impl Subject {
         vars.iter_mut()
             .filter(|(_, value)| *value == REDACTED)
             .for_each(|(name, value)| *value = defaults[name].clone());
+        let mut definitions = workload::leading_definitions(plan, before);
+        definitions
+            .extend(operators.iter().flat_map(|name| workload::shipped_definitions(plan, &plan.operators[name])));
         Ok(Self {
             acts: workload::acts(plan, &operators, after),
             operators,
             source: job.clone(),
+            options: options.clone(),
             vars,
             cluster,
             setup,
-            definitions: workload::leading_definitions(plan, before),
+            definitions,
             fixtures: workload::applied(plan, before),
             controls_manager,
             housekeeper: None,

@@ -63,7 +63,7 @@ pub async fn boot_ahead(
 
 /// Runs that shared a cluster would agree on what is particular to it, such as its certificates.
 fn reference_job(invocation: &Invocation, subject: &Subject, round: u32) -> Result<Job, Error> {
-    let job = reference::job(invocation, subject, &invocation.out, "reference", round)?;
+    let job = reference::job(subject, &invocation.out, "reference", round)?;
     Ok(Job { reuse: job.reuse.clone().on_new_cluster(), ..job })
 }
 
@@ -155,7 +155,7 @@ impl Survey {
         let (acts, folder, run_name) = (update.acts(), invocation.out.join(TRIALS), format!("{name}-created-so"));
         let lesson =
             Lesson { subject: &self.subject, settings: &self.settings, acts: &acts, kinds: &[], is_first: false };
-        let job = |round| reference::job(invocation, &self.subject, &folder, &run_name, round);
+        let job = |round| reference::job(&self.subject, &folder, &run_name, round);
         let (first, second) = (job(0)?, job(1)?);
         (invocation.on_progress)(Progress::Planned(RUNS_OF_A_CHANGE as usize));
         let first = reference::observe(invocation, first, lesson, || {});

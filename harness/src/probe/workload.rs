@@ -6,8 +6,12 @@ use serde_json::{Value, json};
 
 use crate::{
     client::Resource,
+    operator::render_bundle,
     run::Values,
-    scenario::{Action, Component, Control, Loaded, Object, Plan, StepSpec, Template, build::Step, literal},
+    scenario::{
+        Action, Component, Contents, Control, Loaded, Object, ObjectSource, OperatorSpec, Plan, StepSpec, Template,
+        build::Step, literal,
+    },
 };
 
 /// Up to this many objects are applied one by one. Each act costs a reference run some seconds.
@@ -54,17 +58,36 @@ pub fn started(action: &Action) -> Option<&str> {
 }
 
 /// The CustomResourceDefinitions that the first of `steps` apply, before anything could notice that they were there already.
-///
-/// One with a conversion webhook is left out, since a run gives it a certificate of its own.
 pub fn leading_definitions(plan: &Plan, steps: &[UserStep<'_>]) -> Vec<Object> {
     let applying = steps.iter().take_while(|(_, spec)| matches!(spec.action, Action::Apply(_)));
-    let mut definitions: Vec<Object> = applying.filter_map(|(written, _)| objects(plan, written)).flatten().collect();
-    definitions.retain(|object| {
-        object.kind() == Resource::definitions().kind
-            && object.value()["spec"]["conversion"]["strategy"] != "Webhook"
-            && !object.value().to_string().contains(NAMESPACE)
-    });
-    definitions
+    applying.filter_map(|(written, _)| objects(plan, written)).flatten().filter(is_lasting_definition).collect()
+}
+
+/// Those that an operator ships, as far as they are known without a cluster. Of a chart, that is its `crds` folder.
+pub fn shipped_definitions(plan: &Plan, operator: &OperatorSpec) -> Vec<Object> {
+    let read = |sources: &[ObjectSource]| {
+        let loaded = plan.objects(sources, false, &Values::in_first_round()).unwrap_or_default();
+        loaded
+            .into_iter()
+            .filter_map(|one| if let Loaded::Object(object) = one { Some(object) } else { None })
+            .collect()
+    };
+    let shipped: Vec<Object> = match operator.contents() {
+        _ if operator.build.is_some() => Vec::new(),
+        Some(Contents::Manifests { sources, template: false }) => read(sources),
+        Some(Contents::Helm(helm)) => read(&[ObjectSource::Path(helm.chart.join("crds"))]),
+        Some(Contents::Bundle(folder)) => render_bundle(&plan.folder.join(folder), NAMESPACE).unwrap_or_default(),
+        _ => Vec::new(),
+    };
+    let omits = |object: &Object| operator.package.iter().flat_map(|all| &all.omit).any(|kind| kind == object.kind());
+    shipped.into_iter().filter(|object| is_lasting_definition(object) && !omits(object)).collect()
+}
+
+/// Whether `object` is a definition that is the same in every run. One with a conversion webhook gets a run's certificate.
+fn is_lasting_definition(object: &Object) -> bool {
+    object.kind() == Resource::definitions().kind
+        && object.value()["spec"]["conversion"]["strategy"] != "Webhook"
+        && !object.value().to_string().contains(NAMESPACE)
 }
 
 /// What it takes to name each object that `steps` apply.

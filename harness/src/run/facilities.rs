@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Job, OnProgress, Reuse,
     progress::Reporter,
+    rendering,
     stage::{Fate, Prepared, Provisions, Stage, StepError},
 };
 use crate::{
@@ -15,7 +16,7 @@ use crate::{
     history::{HISTORY_FILE, Recorder},
     operator::{Builds, Image, OperatorError, Programs},
     process::Scratch,
-    scenario::{Contents, Runner},
+    scenario::{Contents, ReadAhead, Runner},
     tools::{Tool, ToolSpec, Toolbox},
 };
 
@@ -103,6 +104,16 @@ impl Facilities {
         };
         let stage = Box::pin(Stage::boot(&job, provisions)).await?;
         stage.close(Fate::Offered(&self.pool), true).await.map(drop)
+    }
+
+    /// Reads the objects of `job` once, for many runs like it.
+    pub async fn read_ahead(&self, job: &Job) -> ReadAhead {
+        let mut programs = Programs::new(&job.plan.folder);
+        match self.fetch_tools(job, &mut programs).await {
+            Ok(()) => rendering::read_ahead(job, &programs).await,
+            // A run meets the same problem, and reports it.
+            Err(_) => ReadAhead::default(),
+        }
     }
 
     async fn fetch_tools(&self, job: &Job, programs: &mut Programs) -> Result<(), OperatorError> {

@@ -10,6 +10,7 @@ mod job;
 mod life;
 mod preflight;
 mod progress;
+mod rendering;
 mod reuse;
 mod scrub;
 mod secrets;

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::Values;
+use super::{Job, Values};
 use crate::{
     cluster::{Pattern, Unshared},
-    scenario::{Check, Component, Object, Plan, Provider},
+    scenario::{Action, Check, Component, Object, Plan, Provider},
     tools::VersionRequest,
 };
 
@@ -49,6 +49,16 @@ impl Reuse {
     }
 }
 
+impl Job {
+    /// Whether its cluster will hold little, and nothing measures the servers. A session's later steps are not known.
+    pub(super) fn is_light(&self) -> bool {
+        match &self.reuse {
+            Reuse::Leaves(pattern) | Reuse::Shares(pattern) => pattern.is_light,
+            Reuse::Off | Reuse::Barred(_) => !self.open_ended && is_light(&self.plan),
+        }
+    }
+}
+
 fn pattern(plan: &Plan, provider: Provider, version: VersionRequest) -> Result<Pattern, Unshared> {
     if provider != Provider::Local {
         return Err(Unshared::Provider);
@@ -60,7 +70,13 @@ fn pattern(plan: &Plan, provider: Provider, version: VersionRequest) -> Result<P
     if !plan.decode_cluster(&Values::new(PathBuf::new())).is_ok_and(|spec| spec == plan.cluster) {
         return Err(Unshared::ChangingFlags);
     }
-    Pattern::new(&plan.cluster, version, plan.operators.values().any(|spec| spec.is_local_pod()))
+    let mut pattern = Pattern::new(&plan.cluster, version, plan.operators.values().any(|spec| spec.is_local_pod()))?;
+    pattern.is_light = is_light(plan);
+    Ok(pattern)
+}
+
+fn is_light(plan: &Plan) -> bool {
+    !measures_servers(plan) && !plan.previews.iter().any(|(_, step)| matches!(step.action, Action::Populate(_)))
 }
 
 /// Whether a check is on the process of etcd or the apiserver, whose memory an earlier run would have grown.

@@ -66,7 +66,7 @@ pub use error::{Mistake, ScenarioError, nearest, unknown};
 pub use expression::{Expression, FieldUse, Part, Unevaluable, Usage};
 pub use fault::{Fault, FaultEffect, Injection, Staleness, WatchFault};
 pub use filter::{Filter, Patterns};
-pub use object::{Loaded, Object, ObjectSource, items_mut, parse_objects};
+pub use object::{Loaded, Object, ObjectSource, ReadAhead, items_mut, parse_objects};
 pub use operator::{Contents, Helm, Network, OperatorSpec, RestartPolicy, Runner, StandsFor};
 pub use partial::{CountCheck, Partial, Partials, foreign_expression};
 pub use plan::Plan;

@@ -1,8 +1,10 @@
 //! Kubernetes objects, written inline or kept in files.
 
 use std::{
+    collections::HashMap,
     fmt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use schemars::JsonSchema;
@@ -159,6 +161,9 @@ pub enum Loaded {
     /// A folder that kubectl has to render.
     Kustomization(PathBuf),
 }
+
+/// The objects at some absolute paths, read or rendered once for many runs.
+pub type ReadAhead = Arc<HashMap<PathBuf, Vec<Object>>>;
 
 /// Reads a file, or the YAML and JSON files directly in a folder, as `kubectl -f` does.
 pub(super) fn load(path: &Path) -> Result<Vec<Loaded>, ScenarioError> {

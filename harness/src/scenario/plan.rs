@@ -12,8 +12,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    Action, ClusterSpec, Document, Loaded, ObjectSource, OperatorSpec, RunValues, ScenarioError, StepSpec, Template,
-    assert_files, decode,
+    Action, ClusterSpec, Document, Loaded, ObjectSource, OperatorSpec, ReadAhead, RunValues, ScenarioError, StepSpec,
+    Template, assert_files, decode,
     document::{Origin, blank},
     error::{Mistake, Place},
     object,
@@ -39,6 +39,7 @@ pub struct Plan {
     /// The absolute folder that paths are relative to.
     pub folder: PathBuf,
     pub(super) origin: Arc<Origin>,
+    pub(super) read_ahead: ReadAhead,
     /// The steps that each `include` holds, and each `repeat` of an included file.
     pub(super) included: HashMap<Place, Arc<[Template]>>,
     /// The names of the steps that `get` a Secret.
@@ -163,6 +164,10 @@ impl Plan {
                 ObjectSource::Path(path) if self.depends_on_a_need(path) => {}
                 ObjectSource::Path(path) => {
                     let path = self.folder.join(path);
+                    if let Some(objects) = self.read_ahead.get(&path).filter(|_| !template) {
+                        all.extend(objects.iter().cloned().map(Loaded::Object));
+                        continue;
+                    }
                     for loaded in object::load(&path)? {
                         all.push(match loaded {
                             Loaded::Object(object) if template => {

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::{
-    ClusterSpec, Plan, Scenario, ScenarioError, Template, Vars,
+    ClusterSpec, Plan, ReadAhead, Scenario, ScenarioError, Template, Vars,
     error::{Mistake, Place, unknown},
     validate::Validator,
 };
@@ -15,6 +15,11 @@ use super::{
 impl Scenario {
     /// Settles the vars, and refuses all that can be known to be wrong without a cluster.
     pub(crate) fn plan(&self, overrides: &Vars) -> Result<Plan, ScenarioError> {
+        self.plan_with(overrides, ReadAhead::default())
+    }
+
+    /// The same, taking the objects of some paths from `read_ahead`.
+    pub(crate) fn plan_with(&self, overrides: &Vars, read_ahead: ReadAhead) -> Result<Plan, ScenarioError> {
         let mut document = self.document()?;
         if let Some(name) = overrides.keys().find(|name| !document.vars.contains_key(*name)) {
             let message = unknown("var", name, document.vars.keys().map(String::as_str));
@@ -38,6 +43,7 @@ impl Scenario {
             folder: std::path::absolute(&folder).map_err(|error| ScenarioError::in_file(&folder, error))?,
             document: Arc::new(document),
             origin: self.origin.clone(),
+            read_ahead,
             included: HashMap::new(),
             secret_steps: Vec::new(),
         };

@@ -125,6 +125,12 @@ impl Invocation {
         self.interrupt.run_until_cancelled(self.running.acquire()).await?.ok()
     }
 
+    /// Its options, with the files of `job` read and its kustomizations rendered.
+    pub async fn options_for_many_of(&self, job: &Job) -> Options {
+        let read_ahead = self.interrupt.run_until_cancelled(self.facilities.read_ahead(job)).await;
+        Options { read_ahead: read_ahead.unwrap_or_default(), ..self.options.clone() }
+    }
+
     /// Boots a cluster for later runs like `job`, unless there is an interrupt.
     pub async fn stock(&self, job: &Job) {
         // A run that needs the cluster meets the same problem, and reports it.

@@ -5,7 +5,7 @@ use std::{env, num::NonZeroUsize, path::PathBuf, str::FromStr, time::Duration};
 use serde_json::Value;
 
 use super::Error;
-use crate::scenario::{Provider, Span, Vars, parse_assignment};
+use crate::scenario::{Provider, ReadAhead, Span, Vars, parse_assignment};
 
 /// How scenarios are run. Each method matches a flag of `kubefault run`.
 ///
@@ -28,6 +28,7 @@ pub struct Options {
     /// `None` leaves it to the command.
     pub(crate) reuse: Option<bool>,
     pub(crate) out: Option<PathBuf>,
+    pub(crate) read_ahead: ReadAhead,
 }
 
 /// A var may be a password.

@@ -20,7 +20,7 @@ impl Job {
         options: &Options,
         out: &Path,
     ) -> Result<Self, Error> {
-        let plan = scenario.plan(&sides::overrides(scenario, side, options)?)?;
+        let plan = scenario.plan_with(&sides::overrides(scenario, side, options)?, options.read_ahead.clone())?;
         if !plan.document.needs.is_empty() {
             let flags = plan.document.needs.iter().map(|(name, about)| format!("\n  --set {name}=...  {about}"));
             return Err(plan.error(&["needs"], format!("it cannot run without:{}", String::from_iter(flags))).into());

@@ -16,6 +16,7 @@ pub struct Layout<'a> {
     pub etcd: Option<Version>,
     /// Whether the cluster has simulated nodes.
     pub has_nodes: bool,
+    pub is_light: bool,
     pub apiserver_args: &'a [String],
 }
 
@@ -30,6 +31,13 @@ impl Layout<'_> {
         // etcd refuses to start when a variable and a flag say the same thing.
         let inherited = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         command.env_remove.extend(inherited.filter(|name| name.starts_with("ETCD_")));
+        if self.is_light
+            && matches!(component, Component::Etcd | Component::Apiserver)
+            && std::env::var_os("GOGC").is_none()
+        {
+            // Collecting garbage less often takes a quarter off the CPU time of a boot, for 100 MB.
+            command = command.env("GOGC", "400");
+        }
         command.args(match component {
             Component::Etcd => self.etcd(binary.version),
             Component::Apiserver => self.apiserver(binary.version),
@@ -70,9 +78,9 @@ impl Layout<'_> {
         ];
         let mut flags = self.flags(&plain, &files);
         // The apiserver cannot ask these for their progress. Unless they tell it within 3 s, it fails a watch that
-        // names no resourceVersion.
+        // names no resourceVersion. Telling it is most of what an idle cluster costs.
         if ((3, 4, 13)..(3, 5, 13)).contains(&(version.major, version.minor, version.patch)) {
-            flags.push("--experimental-watch-progress-notify-interval=500ms".into());
+            flags.push("--experimental-watch-progress-notify-interval=1s".into());
         }
         flags
     }

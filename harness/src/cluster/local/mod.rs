@@ -33,7 +33,7 @@ use crate::{
     client::Api,
     history::{Change, Event, Software, StandIn},
     process::{Care, Command, Ending, Process, Supervised, lock},
-    scenario::{ClusterSpec, Component, NamespacedName},
+    scenario::{ClusterSpec, Component, NamespacedName, Object},
     tools::{Binary, Tool, Toolbox, Version, VersionRequest},
 };
 
@@ -143,7 +143,8 @@ impl LocalCluster {
             None => None,
         };
         let apiserver_args = &order.spec.apiserver_args.0;
-        let layout = Layout { site: &site, etcd, has_nodes: order.spec.nodes > 0, apiserver_args };
+        let layout =
+            Layout { site: &site, etcd, has_nodes: order.spec.nodes > 0, is_light: order.is_light, apiserver_args };
         let mut parts = BTreeMap::new();
         for (component, binary) in binaries {
             let digest = Some(format!("sha256:{}", binary.sha256().await?));
@@ -202,6 +203,10 @@ impl Cluster for LocalCluster {
 
     fn admin(&self) -> &Access {
         &self.admin
+    }
+
+    fn came_with(&self, definition: &Object) -> bool {
+        lock(&self.upkeep).as_ref().is_some_and(|upkeep| upkeep.pattern.definitions.contains(definition))
     }
 
     fn route(&self, _service: SocketAddr) -> BoxFuture<'_, Route> {

@@ -17,6 +17,8 @@ pub struct Pattern {
     apiserver_args: Vec<String>,
     has_nodes: bool,
     has_local_pods: bool,
+    /// As in an [`Order`](crate::cluster::Order).
+    pub is_light: bool,
     /// The CustomResourceDefinitions that are there before the first run.
     pub definitions: Vec<Object>,
 }
@@ -46,7 +48,14 @@ impl Pattern {
         if let Some(name) = names.find(is_beyond) {
             return Err(Unshared::Flag(name.into()));
         }
-        Ok(Self { version, apiserver_args, has_nodes: spec.nodes > 0, has_local_pods, definitions: Vec::new() })
+        Ok(Self {
+            version,
+            apiserver_args,
+            has_nodes: spec.nodes > 0,
+            has_local_pods,
+            is_light: false,
+            definitions: Vec::new(),
+        })
     }
 }
 

@@ -1,11 +1,14 @@
-//! Changes to the spec of the workload's objects, each of one field.
+//! Changes to the spec, or other content, of the workload's objects, each of one field.
 //!
 //! A value comes from the schema, from another sample, or from what the field plainly is: a flag, a number, a quantity, an
 //! image or a set of labels. Any other text may name something, and an invented name would only show a misconfiguration.
 
 use serde_json::{Value, json};
 
-use super::{census::Census, field::Field};
+use super::{
+    census::{Census, content},
+    field::Field,
+};
 use crate::{
     client::{MERGE, Resource},
     probe::workload::{Act, NAMESPACE},
@@ -33,7 +36,8 @@ pub async fn learn(census: &Census, acts: &[Act]) -> Vec<Change> {
     let mut changes = Vec::new();
     for (position, object) in given.iter().enumerate() {
         let is_alike = |other: &&&Object| (other.api_version(), other.kind()) == (object.api_version(), object.kind());
-        if given[..position].iter().find(is_alike).is_none() && object.kind() != Resource::definitions().kind {
+        let is_first = given[..position].iter().find(is_alike).is_none();
+        if is_first && object.kind() != Resource::definitions().kind && !object.is_secret() {
             let samples: Vec<&Value> = given.iter().filter(is_alike).map(|sample| sample.value()).collect();
             changes.extend(accepted(census, object, &samples).await.unwrap_or_default());
         }
@@ -69,13 +73,14 @@ async fn schema_of(census: &Census, resource: &Resource) -> Option<Value> {
     Some(definition["spec"]["versions"].as_array()?.iter().find(is_served)?["schema"]["openAPIV3Schema"].clone())
 }
 
-/// The fields under `spec` with the values to try: first those that `object` sets, then those of the other samples, then
+/// The fields of the content with the values to try: first those that `object` sets, then those of the other samples, then
 /// those that only the schema has. `stored` is `object` with its defaults.
 fn candidates(object: &Value, stored: &Value, schema: &Value, samples: &[&Value]) -> Vec<(Field, Vec<Value>)> {
-    let spec = Field::default().key("spec");
-    let set = [object].into_iter().chain(samples.iter().copied()).flat_map(|sample| spec.scalars(&sample["spec"]));
+    let top = |key: &String| Field::default().key(key);
+    let parts = [object].into_iter().chain(samples.iter().copied()).flat_map(content);
+    let set = parts.flat_map(|(key, part)| top(key).scalars(part)).map(|(field, _)| field);
     let mut fields: Vec<Field> = Vec::new();
-    for field in set.map(|(field, _)| field).chain(declared(&spec, schema)) {
+    for field in set.chain(content(&schema["properties"]).flat_map(|(key, _)| declared(&top(key), schema))) {
         if !fields.contains(&field) {
             fields.push(field);
         }
@@ -131,7 +136,7 @@ mod tests {
 
     #[test]
     fn values_come_from_the_schema_and_the_samples_and_no_name_is_invented() {
-        let object = json!({"spec": {"replicas": 1, "size": "1Gi", "secret": "login", "mode": "a"}});
+        let object = json!({"top": true, "status": {"on": true}, "spec": {"replicas": 1, "size": "1Gi", "secret": "login", "mode": "a"}});
         let other = json!({"spec": {"class": "fast"}});
         let properties = json!({
             "mode": {"type": "string", "enum": ["a", "b"]},
@@ -141,7 +146,7 @@ mod tests {
         let found = candidates(&object, &object, &schema, &[&object, &other]);
         let firsts: serde_json::Map<_, _> =
             found.iter().filter_map(|(field, values)| Some((field.to_string(), values.first()?.clone()))).collect();
-        let expected = json!({"spec.replicas": 2, "spec.size": "2Gi", "spec.mode": "b", "spec.class": "fast", "spec.tls.on": true});
+        let expected = json!({"top": false, "spec.replicas": 2, "spec.size": "2Gi", "spec.mode": "b", "spec.class": "fast", "spec.tls.on": true});
         assert_eq!(Value::from(firsts), expected);
     }
 }

@@ -59,13 +59,13 @@ impl State {
         state
     }
 
-    /// Whether the two differ in more than the `spec` of the object with this label.
+    /// Whether the two differ in more than the content of the object with this label.
     pub fn differs_beyond(&self, other: &Self, label: &str) -> bool {
         let outline = |state: &Self| {
             let objects = state.objects.iter().map(|object| {
                 let mut partial = object.partial.clone();
-                if object.label == label {
-                    partial["spec"] = Value::Null;
+                if let Some(parts) = partial.as_object_mut().filter(|_| object.label == label) {
+                    parts.retain(|key, _| key == "metadata" || key == "status");
                 }
                 partial
             });

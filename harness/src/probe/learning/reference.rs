@@ -114,9 +114,9 @@ struct Watcher<'a> {
 }
 
 /// A run of the subject's set-up, to be saved under `out` in the folder `name`.
-pub fn job(invocation: &Invocation, subject: &Subject, out: &Path, name: &str, round: u32) -> Result<Job, Error> {
+pub fn job(subject: &Subject, out: &Path, name: &str, round: u32) -> Result<Job, Error> {
     let text = subject.scenario(name, "A healthy run.", &Variation::default(), &subject.setup)?;
-    let job = Job::new(&Scenario::from_yaml(&text)?, None, Some(round), &invocation.options, out)?;
+    let job = Job::new(&Scenario::from_yaml(&text)?, None, Some(round), &subject.options, out)?;
     Ok(Job { open_ended: true, reuse: job.reuse.clone().with_definitions(&subject.definitions), ..job })
 }
 

@@ -1,5 +1,7 @@
 //! Trials that interrupt each write: `crash` and `lost-reply`.
 
+use std::collections::HashMap;
+
 use super::{
     script::{DISTURBANCE, Script},
     trial::{Context, Planned, Skipped},
@@ -24,8 +26,21 @@ pub struct Turn<'a> {
     pub noun: String,
 }
 
-/// The writes that every healthy run makes, in order.
+/// The writes that every healthy run makes. A probe may be cut short, so one of each sort comes before any second one, and
+/// those that answer the workload before those of the start.
 pub fn turns<'a>(context: &Context<'a>) -> impl Iterator<Item = Turn<'a>> + use<'a> {
+    let mut seen = HashMap::new();
+    let rank = |turn: Turn<'a>| {
+        let like_it: &mut usize = seen.entry((turn.act, turn.steady.write.verb_and_resource())).or_default();
+        *like_it += 1;
+        ((*like_it, context.habits.acts[turn.act].act.starts.is_some()), turn)
+    };
+    let mut ranked: Vec<_> = in_order(context).map(rank).collect();
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.into_iter().map(|(_, turn)| turn)
+}
+
+fn in_order<'a>(context: &Context<'a>) -> impl Iterator<Item = Turn<'a>> + use<'a> {
     let Context { subject, habits, .. } = *context;
     habits.acts.iter().enumerate().flat_map(move |(act, habit)| {
         habit.writes.iter().map(move |steady| {

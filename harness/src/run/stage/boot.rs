@@ -80,6 +80,7 @@ impl Stage {
         let order = Order {
             services: services.clone(),
             has_local_pods: job.plan.operators.values().any(|spec| spec.is_local_pod()),
+            is_light: job.is_light(),
             spec,
             version: job.version,
             runs_pods: nodes > 0 || job.plan.operators.values().any(|spec| spec.runs_in_pods()),

@@ -49,7 +49,10 @@ impl Stage {
         if spec.runs_in_pods() {
             load_images(&mut shipment, name, &self.around).await?;
         }
-        self.apply_package(&shipment.objects(), namespace).await?;
+        let mut objects = shipment.objects();
+        // To apply a large definition again would cost the apiserver a second.
+        objects.retain(|object| !self.around.cluster.came_with(object));
+        self.apply_package(&objects, namespace).await?;
         let namespace = shipment.metadata("namespace").unwrap_or(namespace).into();
         self.deployed.insert(name.into(), Arc::new(Deployed { shipment, namespace }));
         Ok(())

@@ -16,7 +16,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{Stage, StepError, attempts::pause_after, forward::Passage};
 use crate::{
-    check::{Cut, Judgement, Moment, is_hopeless, judge, outline, storable},
+    check::{Cut, Judgement, Moment, is_hopeless, judge, outline, storable, subjects},
     history::{CheckResult, CommandOutcome, Demand, Event, Frame, Interval, Verdict, WindowMark},
     scenario::{Argv, Check, Refusal, StepSpec, Window},
 };
@@ -49,7 +49,7 @@ impl Stage {
         window: &Window,
         passage: &Passage<'_>,
     ) -> Result<(), StepError> {
-        let now = self.now_with_fresh_view().await;
+        let now = self.now_with_fresh_view(step).await;
         let cut = self.windows.of_wait(window, now, &self.values.namespace)?;
         let seen = self.eventually(Case { name: "", check, written, work_dir: &step.work_dir }, &cut, passage).await;
         if seen.verdict == Verdict::Pass {
@@ -68,7 +68,7 @@ impl Stage {
         window: &Window,
         passage: &Passage<'_>,
     ) -> Result<Vec<CheckResult>, StepError> {
-        let cut = self.windows.of_expect(window, self.now_with_fresh_view().await, &self.values.namespace)?;
+        let cut = self.windows.of_expect(window, self.now_with_fresh_view(step).await, &self.values.namespace)?;
         let work_dir = &*step.work_dir;
         let cases = checks.iter().map(|(name, check)| Case { name, check, written: &written[name], work_dir });
         if cut.demand == Demand::Eventually {
@@ -79,7 +79,7 @@ impl Stage {
             passage.until(cut.closes).await;
             self.sample();
             self.flush_logs();
-            self.observer.refresh().await
+            self.now_with_fresh_view(step).await.fresh
         };
         let commands = checks.values().filter_map(Check::command);
         let attempts = commands.map(|argv| self.keep_attempting(argv, work_dir, cut.closes));
@@ -107,9 +107,12 @@ impl Stage {
         Ok(self.settled(case, Frame { namespace: self.values.namespace.clone(), ..Frame::over(window) }).await)
     }
 
-    async fn now_with_fresh_view(&self) -> Moment {
+    /// The view is that of the checks of `step`.
+    async fn now_with_fresh_view(&self, step: &StepSpec) -> Moment {
         let at = self.around.recorder.now();
-        Moment { at, fresh: self.observer.refresh().await }
+        let watched: Vec<_> =
+            step.action.checks().into_iter().flat_map(|one| subjects(one, self.namespace())).collect();
+        Moment { at, fresh: self.observer.refresh_only(&watched).await }
     }
 
     /// Returns as soon as the check passes, or else at the close. A `wait` also ends when it can no longer be met.

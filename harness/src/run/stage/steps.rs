@@ -12,10 +12,10 @@ use crate::{
     history::{CheckResult, EndReason, Event, StepRecord, Time, Verdict, seconds},
     operator::Surroundings,
     process::output,
-    run::progress::Phase,
+    run::{progress::Phase, rendering::render},
     scenario::{
-        Action, Argv, Check, Closes, Component, Control, Loaded, Object, ObjectSource, Plan, ProcessCheck, RunValues,
-        StepSpec, Template, parse_objects,
+        Action, Check, Closes, Component, Control, Object, ObjectSource, Plan, ProcessCheck, RunValues, StepSpec,
+        Template,
     },
 };
 
@@ -23,7 +23,6 @@ use crate::{
 const AT_ONCE: Duration = Duration::from_secs(1);
 /// In characters.
 const LONGEST_COMMAND_LABEL: usize = 84;
-const RENDER_PATIENCE: Duration = Duration::from_secs(120);
 
 impl Stage {
     /// Takes the steps of `plan` from `first` on. It is the plan that the stage began with, grown since.
@@ -295,18 +294,7 @@ impl Stage {
         template: bool,
         values: &dyn RunValues,
     ) -> Result<Vec<Object>, StepError> {
-        let mut objects = Vec::new();
-        for loaded in self.plan.objects(sources, template, values)? {
-            match loaded {
-                Loaded::Object(object) => objects.push(object),
-                Loaded::Kustomization(folder) => {
-                    let render = Argv(vec!["kubectl".into(), "kustomize".into(), folder.to_string_lossy().into()]);
-                    let rendered = output(&self.command(&render)?, None, RENDER_PATIENCE).await?;
-                    objects.extend(parse_objects(&rendered, &folder)?);
-                }
-            }
-        }
-        Ok(objects)
+        render(self.plan.objects(sources, template, values)?, &self.around.programs).await
     }
 }
 

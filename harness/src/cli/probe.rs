@@ -131,11 +131,12 @@ pub async fn main(args: Args) -> Result<Exit, Failure> {
         return Err(Failure::bad_input("--patience and --settle must be above zero, and at most a day"));
     }
     let scenario = args.scenario.as_ref().map(Scenario::load).transpose()?;
-    let read = |options: &Options| match &scenario {
+    let read = |options: &Options, setup: &Setup| match &scenario {
         Some(scenario) => Subject::of_scenario(scenario, &args.operator, options),
-        None => Subject::of_command(&args.setup(), options),
+        None => Subject::of_command(setup, options),
     };
-    let subject = read(&options)?;
+    let mut setup = args.setup();
+    let subject = read(&options, &setup)?;
     let is_new = |path: &&PathBuf| args.update_baseline && !path.exists();
     let baseline = args.baseline.as_ref().filter(|path| !is_new(path)).map(|path| Baseline::load(path)).transpose()?;
     let (only, max_time) = (args.only.clone(), args.max_time.map(|Span(limit)| limit));
@@ -149,7 +150,14 @@ pub async fn main(args: Args) -> Result<Exit, Failure> {
     let out = existing.map_or_else(|| OwnedFolder::take(&invocation.out), Ok)?;
     invocation.interrupt_on_signals();
     // Only now are the objects of a kustomization known, which most kinds of trial need.
-    let subject = read(&invocation.options_for_many_of(&subject.source).await)?;
+    let options = invocation.options_for_many_of(&subject.source).await;
+    let mut subject = read(&options, &setup)?;
+    let foreign = Vec::from_iter(subject.foreign_kinds());
+    if scenario.is_none() && !foreign.is_empty() {
+        display.say(&format!("Left out, since the cluster lacks their kinds: {}.", for_log(&foreign.join(", "))));
+        setup.omit.extend(foreign);
+        subject = read(&options, &setup)?;
+    }
     if args.list {
         let listed = invocation.list_trials(subject, settings).await;
         display.finish();

@@ -6,6 +6,8 @@
 
 use std::{collections::BTreeSet, fs, path::Path};
 
+use indexmap::IndexSet;
+
 use super::{
     excuses::Circumstances,
     kind::Kind,
@@ -55,7 +57,11 @@ struct Failure<'a> {
 impl Attempt<'_> {
     pub async fn run(&self) -> Result<Attempted, Error> {
         let Self { context: Context { subject, .. }, trial, .. } = self;
-        let job = self.job(&Scenario::from_yaml(&self.text(&trial.steps, &trial.situation)?)?, TRIALS)?;
+        let job_of = |steps: &[Step]| self.job(&Scenario::from_yaml(&self.text(steps, &trial.situation)?)?, TRIALS);
+        let mut job = job_of(&trial.steps)?;
+        if matches!(job.reuse, Reuse::Shares(_)) {
+            job = job_of(&subject.on_prepared_cluster(&trial.steps))?;
+        }
         let reuse = job.reuse.clone().with_definitions(&subject.definitions);
         let first = self.invocation.run(&Job { reuse, ..job }).await?;
         let history = match load(&first.artifacts.join(HISTORY_FILE)) {
@@ -163,14 +169,14 @@ impl Attempt<'_> {
             let _ = fs::remove_file(&path);
             Status::Inconclusive(doubt)
         } else {
-            let mut details: Vec<&str> =
-                again.iter().map(|failure| &*failure.result.message).take(MOST_DETAILS).collect();
-            details.dedup();
+            // Checks that fail together are often explained by the same refusal.
+            let lines = again.iter().take(MOST_DETAILS).flat_map(|failure| failure.result.message.lines());
+            let details = Vec::from_iter(lines.collect::<IndexSet<_>>());
             let exits = circumstances.exits().map_or(String::new(), |exits| format!(" On the way {exits}."));
             let checks: Vec<&str> = again.iter().map(|failure| &*failure.result.name).collect();
             let worst = offences(trial, &checks).into_iter().next();
             Status::Found(Finding {
-                message: format!("{} {}{exits}", self::sentence(trial, &checks), details.join(" ")),
+                message: format!("{} {}{exits}", self::sentence(trial, &checks), details.join("\n")),
                 severity: worst.map_or(Severity::Harm, |offence| offence.severity),
                 remedy: worst.map_or("", |offence| offence.remedy),
                 causes: causes(trial, &again),

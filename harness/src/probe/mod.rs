@@ -16,6 +16,7 @@ mod offence;
 mod results;
 mod settings;
 mod setup;
+mod shipped;
 mod signs;
 mod subject;
 mod survey;

@@ -1,18 +1,22 @@
 //! What is probed: an operator, its set-up and its workload, as parts of a scenario.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     setup::Setup,
+    shipped,
     workload::{self, Act, UserStep},
 };
 use crate::{
     history::{Change, History, REDACTED},
     run::Job,
     scenario::{
-        Action, Component, Object, Provider, Scenario, ScenarioError, Vars,
+        Action, Component, Object, OperatorSpec, Provider, Scenario, ScenarioError, Vars,
         build::{Check, Cluster, Filter, Operator, Step},
         unknown,
     },
@@ -43,7 +47,9 @@ pub struct Subject {
     /// Those of the set-up and of the operators that a cluster gets before its snapshot. For 5 s after a definition has been established, the
     /// apiserver holds back each create of its kind by 2 s, which would otherwise be a part of every trial.
     pub definitions: Vec<Object>,
-    /// What it takes to name each object that the set-up applies.
+    /// Whether neither the set-up nor an operator's package brings any other.
+    has_all_definitions: bool,
+    /// The objects that the set-up applies.
     pub fixtures: Vec<Object>,
     /// Whether the cluster's own controller-manager runs, and steps can act on it.
     pub controls_manager: bool,
@@ -121,8 +127,9 @@ impl Subject {
         let mut setup: Vec<Step> =
             before.iter().filter(|(_, step)| prepares(&step.action)).map(|(written, _)| Step::of(written)).collect();
         let controls_manager = plan.cluster.controller_manager && job.provider != Provider::Existing;
-        if controls_manager && !setup.is_empty() {
-            // Its garbage collector would take 30 s to notice new CRDs.
+        let ships = operators.first().is_some_and(|first| plan.operators[first].package.is_some());
+        if controls_manager && !setup.is_empty() && !ships {
+            // Its garbage collector would take 30 s to notice new CRDs. The start of a package has that for its sequel.
             setup.push(Step::restart(Component::ControllerManager.name()));
         }
 
@@ -140,9 +147,15 @@ impl Subject {
             .filter(|(_, value)| *value == REDACTED)
             .for_each(|(name, value)| *value = defaults[name].clone());
         let mut definitions = workload::leading_definitions(plan, before);
-        definitions
-            .extend(operators.iter().flat_map(|name| workload::shipped_definitions(plan, &plan.operators[name])));
+        definitions.extend(operators.iter().flat_map(|name| shipped::definitions(plan, &plan.operators[name])));
+        let fixtures = workload::applied(plan, before);
+        let is_late = |object: &Object| workload::is_definition(object) && !definitions.contains(object);
+        let is_known = |spec: &OperatorSpec| {
+            shipped::are_all_known(plan, spec) && !shipped::objects(plan, spec).iter().any(is_late)
+        };
+        let only_applies = before.iter().all(|(_, step)| matches!(step.action, Action::Apply(_)));
         Ok(Self {
+            has_all_definitions: only_applies && !fixtures.iter().any(is_late) && plan.operators.values().all(is_known),
             acts: workload::acts(plan, &operators, after),
             operators,
             source: job.clone(),
@@ -151,7 +164,7 @@ impl Subject {
             cluster,
             setup,
             definitions,
-            fixtures: workload::applied(plan, before),
+            fixtures,
             controls_manager,
             housekeeper: None,
         })
@@ -179,6 +192,18 @@ impl Subject {
         let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}});
         let authority = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "kube-root-ca.crt"}});
         self.setup.extend([Step::start(HOUSEKEEPER), Step::wait(Check::object([account, authority])).within("2m")]);
+    }
+
+    /// The kinds that its operators ship and that a throw-away cluster will lack, such as ServiceMonitor.
+    pub fn foreign_kinds(&self) -> BTreeSet<String> {
+        let plan = &self.source.plan;
+        let shipped: Vec<_> =
+            self.operators.iter().flat_map(|name| shipped::objects(plan, &plan.operators[name])).collect();
+        if self.source.provider == Provider::Existing {
+            BTreeSet::new()
+        } else {
+            shipped::foreign_kinds(&shipped, &self.fixtures)
+        }
     }
 
     /// The cluster's own controllers, or what stands in for them, as steps name them.
@@ -218,6 +243,15 @@ impl Subject {
         // A package brings CRDs, which a garbage collector would take 30 s to notice.
         let brings_kinds = started.is_some_and(|spec| spec.package.is_some());
         self.bystanders().into_iter().filter(|_| brings_kinds).map(Step::restart).collect()
+    }
+
+    /// `steps` for a cluster that has had its `definitions` from its boot, whose controllers need no restart to know them.
+    pub fn on_prepared_cluster(&self, steps: &[Step]) -> Vec<Step> {
+        let is_needless = |step: &Step| {
+            let restarts = |written: Value| self.bystanders().iter().any(|name| written["restart"] == *name);
+            self.has_all_definitions && step.clone().written().is_ok_and(restarts)
+        };
+        steps.iter().filter(|step| !is_needless(step)).cloned().collect()
     }
 
     /// What tells `operator` from the others in the name of a trial.

@@ -6,12 +6,8 @@ use serde_json::{Value, json};
 
 use crate::{
     client::Resource,
-    operator::render_bundle,
     run::Values,
-    scenario::{
-        Action, Component, Contents, Control, Loaded, Object, ObjectSource, OperatorSpec, Plan, StepSpec, Template,
-        build::Step, literal,
-    },
+    scenario::{Action, Component, Control, Loaded, Object, Plan, StepSpec, Template, build::Step, literal},
 };
 
 /// Up to this many objects are applied one by one. Each act costs a reference run some seconds.
@@ -63,37 +59,21 @@ pub fn leading_definitions(plan: &Plan, steps: &[UserStep<'_>]) -> Vec<Object> {
     applying.filter_map(|(written, _)| objects(plan, written)).flatten().filter(is_lasting_definition).collect()
 }
 
-/// Those that an operator ships, as far as they are known without a cluster. Of a chart, that is its `crds` folder.
-pub fn shipped_definitions(plan: &Plan, operator: &OperatorSpec) -> Vec<Object> {
-    let read = |sources: &[ObjectSource]| {
-        let loaded = plan.objects(sources, false, &Values::in_first_round()).unwrap_or_default();
-        loaded
-            .into_iter()
-            .filter_map(|one| if let Loaded::Object(object) = one { Some(object) } else { None })
-            .collect()
-    };
-    let shipped: Vec<Object> = match operator.contents() {
-        _ if operator.build.is_some() => Vec::new(),
-        Some(Contents::Manifests { sources, template: false }) => read(sources),
-        Some(Contents::Helm(helm)) => read(&[ObjectSource::Path(helm.chart.join("crds"))]),
-        Some(Contents::Bundle(folder)) => render_bundle(&plan.folder.join(folder), NAMESPACE).unwrap_or_default(),
-        _ => Vec::new(),
-    };
-    let omits = |object: &Object| operator.package.iter().flat_map(|all| &all.omit).any(|kind| kind == object.kind());
-    shipped.into_iter().filter(|object| is_lasting_definition(object) && !omits(object)).collect()
+pub fn is_definition(object: &Object) -> bool {
+    object.kind() == Resource::definitions().kind
 }
 
 /// Whether `object` is a definition that is the same in every run. One with a conversion webhook gets a run's certificate.
-fn is_lasting_definition(object: &Object) -> bool {
-    object.kind() == Resource::definitions().kind
+pub fn is_lasting_definition(object: &Object) -> bool {
+    is_definition(object)
         && object.value()["spec"]["conversion"]["strategy"] != "Webhook"
         && !object.value().to_string().contains(NAMESPACE)
 }
 
-/// What it takes to name each object that `steps` apply.
+/// The objects that `steps` apply, as far as they are known.
 pub fn applied(plan: &Plan, steps: &[UserStep<'_>]) -> Vec<Object> {
     let applying = steps.iter().filter(|(_, spec)| matches!(spec.action, Action::Apply(_)));
-    applying.filter_map(|(written, _)| objects(plan, written)).flatten().filter_map(|one| reference(&one)).collect()
+    applying.filter_map(|(written, _)| objects(plan, written)).flatten().collect()
 }
 
 /// `object` as a step spells it, with nothing to substitute but the run's namespace.

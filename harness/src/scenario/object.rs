@@ -14,6 +14,9 @@ use serde_json::{Map, Value};
 use super::folder::{entries, is_yaml_file};
 use super::{ScenarioError, text::read_manifest, yaml};
 
+/// Groups that are named like the built-in ones.
+const ADD_ONS: [&str; 3] = ["gateway.networking.k8s.io", "snapshot.storage.k8s.io", "autoscaling.k8s.io"];
+
 /// Why a value is neither a Kubernetes object nor the path of one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ObjectError {
@@ -57,6 +60,17 @@ impl TryFrom<Value> for Object {
 }
 
 impl Object {
+    /// The group of its `apiVersion`; empty for the core group.
+    pub fn group(&self) -> &str {
+        self.api_version().rsplit_once('/').map_or("", |(group, _)| group)
+    }
+
+    /// Whether a run needs no definition for its kind: that is built in, or of cert-manager, which has a stand-in.
+    pub fn is_served_unasked(&self) -> bool {
+        let group = self.group();
+        !group.contains('.') || group.ends_with(".k8s.io") && !ADD_ONS.contains(&group) || group == "cert-manager.io"
+    }
+
     /// The whole of it.
     pub fn value(&self) -> &Value {
         &self.0

@@ -163,6 +163,19 @@ fn a_probe_refuses_flags_that_do_not_go_together() {
 }
 
 #[test]
+#[ignore = "starts 3 clusters"]
+fn nightly_a_kustomized_project_gets_every_kind_of_trial_with_no_further_flag() {
+    let line = "probe --json --list --manifests=config/default --workload=config/samples -- test-operator";
+    let ran =
+        kustomized().kubefault(&Vec::from_iter(line.split(' '))).exits(0).says("lacks their kinds: ServiceMonitor");
+    let json = ran.json();
+    for kind in ["update", "teardown", "recreate", "stale"] {
+        let mut trials = json["trials"].as_array().unwrap().iter();
+        assert!(trials.any(|trial| trial["kind"] == kind && trial["skipped"] == false), "no {kind} in {json:#}");
+    }
+}
+
+#[test]
 #[ignore = "starts 8 clusters"]
 fn nightly_a_bundles_finding_is_a_scenario_that_fails_until_the_fix() {
     let sandbox = kustomized();

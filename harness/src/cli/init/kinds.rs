@@ -2,12 +2,10 @@
 
 use serde_json::Value;
 
-use super::tree::{Source, Tree, group, items};
+use super::tree::{Source, Tree, items};
 use crate::scenario::Object;
 
 const CRD: &str = "CustomResourceDefinition";
-/// Groups that are named like the built-in ones.
-const ADD_ONS: [&str; 3] = ["gateway.networking.k8s.io", "snapshot.storage.k8s.io", "autoscaling.k8s.io"];
 
 /// A custom kind.
 #[derive(Clone, Debug)]
@@ -45,7 +43,7 @@ impl Kind {
     pub fn schema_of(&self, object: &Object) -> Option<&Value> {
         let version = object.api_version().rsplit('/').next()?;
         let (_, schema) = self.versions.iter().find(|(name, _)| name == version)?;
-        (group(object) == self.group && object.kind() == self.name).then_some(schema)
+        (object.group() == self.group && object.kind() == self.name).then_some(schema)
     }
 
     pub fn is(&self, other: &Self) -> bool {
@@ -60,8 +58,7 @@ pub fn kind_of<'a>(object: &Object, kinds: &'a [Kind]) -> Option<&'a Kind> {
 
 /// Whether a cluster that has only `kinds` added serves `object`.
 pub fn is_served(object: &Object, kinds: &[Kind]) -> bool {
-    let group = group(object);
-    !group.contains('.') || group.ends_with(".k8s.io") && !ADD_ONS.contains(&group) || kind_of(object, kinds).is_some()
+    object.is_served_unasked() || kind_of(object, kinds).is_some()
 }
 
 /// The files to apply for the project's CRDs, and their kinds. A file is left out if it also deploys something, has a

@@ -15,14 +15,12 @@ use super::{
     kinds::{Kind, is_served},
     render::Format,
     rights::Rights,
-    tree::{Tree, group, items},
+    tree::{Tree, items},
 };
 use crate::scenario::Object;
 
 /// Parts of a workload's name, the one that is most likely the operator's first.
 const LIKELY_NAMES: [&str; 4] = ["controller-manager", "controller", "manager", "operator"];
-/// The harness stands in for its controller.
-const CERT_MANAGER: &str = "cert-manager.io";
 
 /// What an operator ships with.
 #[derive(Debug)]
@@ -85,7 +83,7 @@ impl Package {
 
     /// The kinds of its objects that a cluster with only `defined` lacks, such as ServiceMonitor.
     pub fn foreign_kinds(&self, defined: &[Kind]) -> BTreeSet<&str> {
-        let foreign = self.objects.iter().filter(|object| !is_served(object, defined) && group(object) != CERT_MANAGER);
+        let foreign = self.objects.iter().filter(|object| !is_served(object, defined));
         foreign.map(Object::kind).collect()
     }
 

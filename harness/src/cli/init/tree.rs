@@ -87,7 +87,7 @@ impl Source {
     /// Whether applying it would also run something.
     pub fn deploys(&self) -> bool {
         let is_workload = |object: &Object| matches!(object.kind(), "Deployment" | "StatefulSet" | "DaemonSet");
-        self.objects.iter().any(|object| group(object) == "apps" && is_workload(object))
+        self.objects.iter().any(|object| object.group() == "apps" && is_workload(object))
     }
 }
 
@@ -95,14 +95,9 @@ pub fn depth(path: &Path) -> usize {
     path.components().count()
 }
 
-/// The API group of `object`.
-pub fn group(object: &Object) -> &str {
-    object.api_version().rsplit_once('/').map_or("", |(group, _)| group)
-}
-
 /// Whether the two are one object in a cluster, in whichever versions.
 pub fn is_same(one: &Object, other: &Object) -> bool {
-    group(one) == group(other) && one.to_string() == other.to_string()
+    one.group() == other.group() && one.to_string() == other.to_string()
 }
 
 /// The items of what should be a list.

@@ -217,6 +217,15 @@ impl Habits {
         primaries
     }
 
+    /// Whether there are primaries, and each has run to its end once the whole workload is in place.
+    pub fn have_all_finished(&self) -> bool {
+        let has_finished = |primary: &Primary<'_>| {
+            self.steady_state().objects.iter().any(|one| one.label == primary.present.label && one.has_finished())
+        };
+        let primaries = self.primaries();
+        !primaries.is_empty() && primaries.iter().all(has_finished)
+    }
+
     /// The objects that the operator has made once the whole workload is in place.
     pub fn children(&self) -> Vec<&Present> {
         let is_made = |object: &&Present| {

@@ -17,6 +17,8 @@ const HISTORY_KEYS: [&str; 8] =
 /// What the cluster gives a Pod in turn. Healthy runs may well agree on it, and a fault changes the turn.
 const ALLOTTED: [(&str, &[&str]); 2] =
     [("spec", &["nodeName"]), ("status", &["podIP", "podIPs", "hostIP", "hostIPs", "containerStatuses"])];
+/// The phases and conditions of what will do no more.
+const ENDS: [&str; 5] = ["Complete", "Completed", "Succeeded", "Finished", "Failed"];
 /// It repeats the object.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -70,6 +72,13 @@ impl Present {
     pub fn changes(&self) -> Changes {
         let all = Check::changes(&self.scope.api_version, &self.scope.kind);
         self.scope.elsewhere().into_iter().fold(all, Changes::namespace).name(&self.name)
+    }
+
+    /// Whether it has run to its end, as a Job does.
+    pub fn has_finished(&self) -> bool {
+        let (status, is_end) = (&self.sample["status"], |word: &Value| ENDS.iter().any(|end| word == end));
+        let mut conditions = status["conditions"].as_array().into_iter().flatten();
+        is_end(&status["phase"]) || conditions.any(|one| is_end(&one["type"]) && one["status"] == "True")
     }
 
     pub fn finalizers(&self) -> Vec<&str> {
@@ -233,6 +242,18 @@ pub(super) mod tests {
         let expected = &State::shared_by(&[&pods, &pods]).objects[0].partial;
         assert_eq!(expected["spec"], json!({"hostname": "p"}));
         assert_eq!(expected["status"], json!({"phase": "Running"}));
+    }
+
+    #[test]
+    fn an_object_has_finished_only_if_its_status_says_so() {
+        let ended = |status| {
+            State::shared_by(&[&run("Task", 1, &[("t", json!({"status": status}))])]).objects[0].has_finished()
+        };
+        assert!(
+            ended(json!({"phase": "Succeeded"}))
+                && ended(json!({"conditions": [{"type": "Completed", "status": "True"}]}))
+        );
+        assert!(!ended(json!({"phase": "Running", "conditions": [{"type": "Failed", "status": "False"}]})));
     }
 
     #[test]

@@ -2,6 +2,8 @@
 
 use super::{
     claim::Claim,
+    idle::{MINUTES, renews_often},
+    recreate::FINISHED,
     script::{DISTURBANCE, Script, span},
     trial::{Context, Planned, Skipped, Trial},
 };
@@ -28,6 +30,9 @@ const STAYS_EDITED: Offence = Offence::harm(
 
 pub fn meddlings(context: &Context<'_>) -> Vec<Planned> {
     let habits = context.habits;
+    if habits.have_all_finished() {
+        return Skipped::all(Kind::Drift, FINISHED);
+    }
     let is_replaceable = |kind: &str| !CONTAINERS.contains(&kind) && !IRREPLACEABLE.contains(&kind);
     let mut trials = Vec::new();
     for child in habits.child_of_each_kind().into_iter().filter(|child| is_replaceable(&child.scope.kind)) {
@@ -43,12 +48,21 @@ pub fn meddlings(context: &Context<'_>) -> Vec<Planned> {
     )
 }
 
+/// An operator may rightly repair only at a resync of some minutes. That is waited for where skipping it costs little.
+fn until_repair(Context { habits, settings, .. }: &Context<'_>, step: Step) -> Step {
+    if habits.keeps_real_time.is_none() && !renews_often(habits) {
+        step.fast_forward().within(span(settings.patience.max(MINUTES)))
+    } else {
+        step.within(span(settings.patience))
+    }
+}
+
 fn deletion(context: &Context<'_>, child: &Present) -> Trial {
     let (detail, situation) = (format!("delete {}", child.scope.plural), format!("When {} was deleted", child.label));
     let mut script = Script::new(context, Some(Kind::Drift), &detail, situation);
     script.lives(None).until_steady().disturb(Step::delete(child.reference()));
     let made = Claim::conduct(format!("remakes/{}", child.label), STAYS_GONE, child.changes().min_creates(1));
-    script.expect([made], |step| step.since(DISTURBANCE).within(span(context.settings.patience)));
+    script.expect([made], |step| until_repair(context, step.since(DISTURBANCE)));
     script.reaches("repaired", &context.habits.steady_state().without_history()).stop()
 }
 
@@ -64,5 +78,5 @@ fn editing(context: &Context<'_>, Edit { scope, field, patch, .. }: &Edit, child
     let mut script = Script::new(context, Some(Kind::Drift), &format!("edit {}", scope.plural), situation);
     script.lives(None).until_steady().disturb(Step::patch(patch));
     let repaired = Claim::conduct(format!("repairs/{}", child.label), STAYS_EDITED, Check::object(&healthy.partial));
-    Some(script.within_patience([repaired]).reaches("repaired", &state).stop())
+    Some(script.expect([repaired], |step| until_repair(context, step)).reaches("repaired", &state).stop())
 }

@@ -9,7 +9,11 @@ use super::{
 };
 use crate::{
     history::LockKind,
-    probe::{kind::Kind, learning::tally::is_work, offence::Offence},
+    probe::{
+        kind::Kind,
+        learning::{habits::Habits, tally::is_work},
+        offence::Offence,
+    },
     scenario::build::{Check, Filter, Step},
 };
 
@@ -17,12 +21,14 @@ const SECONDS: Duration = Duration::from_secs(15);
 /// For an operator whose time cannot be skipped. It outlasts a timer of a minute.
 const REAL_MINUTE: Duration = Duration::from_secs(65);
 /// It outlasts a timer of ten minutes.
-const MINUTES: Duration = Duration::from_secs(11 * 60);
+pub const MINUTES: Duration = Duration::from_secs(11 * 60);
 const HOUR: Duration = Duration::from_secs(65 * 60);
 /// It outlasts controller-runtime's resync of ten hours, with its jitter.
 const HOURS: Duration = Duration::from_secs(11 * 3600 + 300);
 /// Each renewal of a lease must be lived through, so this many set the limit to the hours.
 const MOST_RENEWALS: u32 = 2000;
+/// To live through more keeps a core busy for minutes, in which other trials would find more.
+const QUICK_RENEWALS: u32 = 100;
 /// An operator that is never idle cannot be skipped over.
 const MOST_REAL_TIME: Duration = Duration::from_secs(15 * 60);
 
@@ -55,7 +61,15 @@ pub fn resyncs(context: &Context<'_>) -> Vec<Planned> {
     }
     let renews_seldom = habits.locks.iter().all(|lock| lock.period * MOST_RENEWALS >= HOURS);
     let hours = if renews_seldom { idle("hours", HOURS, "eleven hours") } else { idle("hours", HOUR, "an hour") };
-    vec![idle("minutes", MINUTES, "eleven minutes").into(), Trial { is_last: true, ..hours }.into()]
+    vec![
+        Trial { is_last: renews_often(habits), ..idle("minutes", MINUTES, "eleven minutes") }.into(),
+        Trial { is_last: true, ..hours }.into(),
+    ]
+}
+
+/// Whether skipping [`MINUTES`] is slow work, since each renewal of a lock must be lived through.
+pub fn renews_often(habits: &Habits) -> bool {
+    habits.locks.iter().any(|lock| lock.period * QUICK_RENEWALS < MINUTES)
 }
 
 /// A script up to the moment when the operator has done all that the workload asks of it.

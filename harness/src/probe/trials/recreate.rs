@@ -16,6 +16,9 @@ use crate::{
 pub const NO_PRIMARY: &str =
     "The operator answers no object that the workload applies once, from a plain file or inline.";
 
+/// Why a kind that expects the operator to go on looking after the workload is skipped.
+pub const FINISHED: &str = "The workload runs to its end, after which the operator rightly leaves it alone.";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Way {
     Plain,

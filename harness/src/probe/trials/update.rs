@@ -4,7 +4,7 @@
 
 use super::{
     claim::Claim,
-    recreate::{NO_PRIMARY, apply},
+    recreate::{FINISHED, NO_PRIMARY, apply},
     script::{DISTURBANCE, Script},
     trial::{Context, Planned, Skipped, Trial},
 };
@@ -33,6 +33,9 @@ pub fn changes(context: &Context<'_>) -> Vec<Planned> {
     let habits = context.habits;
     if habits.primaries().is_empty() {
         return Skipped::all(Kind::Update, NO_PRIMARY);
+    }
+    if habits.have_all_finished() {
+        return Skipped::all(Kind::Update, FINISHED);
     }
     let plan = |change: &Change| {
         let update = Update::new(context, change)?;

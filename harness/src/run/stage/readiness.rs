@@ -10,6 +10,7 @@ use crate::{
     history::{Change, History, Interval, LockRecord, Replica, Request, Time, seconds},
     operator::Readiness,
     process::{Exit, Sandbox},
+    scenario::RestartPolicy,
 };
 
 /// An operator that has sent nothing for this long may simply have nothing to say.
@@ -63,6 +64,22 @@ impl Stage {
         if self.observer.is_away() || self.around.proxy.has_faults() {
             return Ok(());
         }
+        let supervised = self.replicas[replica].supervised();
+        let outcome = self.until_life_serves(replica, began).await;
+        let comes_back =
+            self.plan.operators.get(&*replica.name).is_some_and(|spec| spec.restart == RestartPolicy::Always);
+        if outcome.is_ok() || began.is_some() || !comes_back || supervised.is_running() {
+            return outcome;
+        }
+        // That life began before this step, perhaps under a fault that has ended since.
+        let deadline = Instant::now() + READY_PATIENCE;
+        while !supervised.is_running() && Instant::now() < deadline {
+            sleep(LOOK_EVERY).await;
+        }
+        self.until_life_serves(replica, None).await
+    }
+
+    async fn until_life_serves(&self, replica: &Replica, began: Option<Time>) -> Result<(), StepError> {
         let recorder = &self.around.recorder;
         let last_change = recorder.read(|history| history.last_change(replica, history.latest).map(|event| event.at));
         let from = began.or(last_change).unwrap_or_default();

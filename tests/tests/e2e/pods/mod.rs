@@ -184,6 +184,33 @@ fn a_start_waits_for_the_leader_and_not_for_a_standby_that_is_ready_only_once_it
     as_a_user(&sandbox, "run elected.yaml").exits(0);
 }
 
+const DOOMED: &str = r#"
+cluster: {controllerManager: false}
+operators:
+  op:
+    restart: always
+    command: [sh, -c, 'if mkdir lived; then until [ -e go ]; do sleep 0.05; done; sleep 0.5; exit 1; fi; touch ready; exec sleep 600']
+    manifests:
+      - {apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}
+      - apiVersion: v1
+        kind: Pod
+        metadata: {name: op}
+        spec: {containers: [{name: op, image: op, readinessProbe: {exec: {command: [test, -e, ready]}}}]}
+steps:
+  - {name: fault, inject: {status: 503}, optional: true}
+  - start: op
+  - clear: fault
+  - run: touch go
+  - start: op
+  - run: test -e ready
+  - expect: {back: {process: {operator: op, running: true}}}
+"#;
+
+#[test]
+fn a_start_waits_for_the_next_life_of_a_replica_that_an_earlier_fault_has_doomed() {
+    Sandbox::new().run("doomed", DOOMED).exits(0);
+}
+
 #[test]
 fn sigkill_leaves_nothing_of_a_sandbox() {
     let sandbox = Sandbox::new();

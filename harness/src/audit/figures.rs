@@ -19,11 +19,6 @@ pub fn length(duration: Duration) -> String {
     }
 }
 
-/// `1 file`, `3 files`.
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// `count` a second, to six digits. An instant, such as a log of one request covers, has no rate.
 pub fn per_second(count: u64, length: Duration) -> Option<f64> {
     (length >= Duration::from_millis(100))

@@ -32,6 +32,6 @@ pub use prospects::is_hopeless;
 pub use retrial::Retrial;
 pub use sealing::{outline, storable};
 pub use window::{Cut, Moment, NotTaken, Windows};
-pub use wording::by_object;
+pub use wording::{by_object, counted};
 
 pub use crate::history::Frame;

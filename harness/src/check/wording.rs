@@ -8,8 +8,9 @@ use crate::{
 };
 
 /// `1 write`, `3 writes`.
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {}", if count == 1 { noun.into() } else { plural(noun) })
+pub fn counted(count: impl ToString, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {}", if count == "1" { noun.into() } else { plural(noun) })
 }
 
 pub fn plural(noun: &str) -> String {

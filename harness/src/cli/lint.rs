@@ -2,9 +2,9 @@
 
 use super::{Exit, Failure, flags::ScenarioArgs, output::note_error, print};
 use crate::{
+    check::counted,
     history::Side,
     probe::Baseline,
-    report::counted,
     scenario::{Budget, Companion, Scenario, companions_under, discover, scenarios_under},
     schedule::{self, Options},
 };

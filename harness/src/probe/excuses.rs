@@ -14,6 +14,16 @@ use crate::{
 /// Jitter around a fixed interval can make late gaps twice the first ones, which the `backoff` check takes for growth.
 const CLEAR_GROWTH: f64 = 3.0;
 
+/// How Go, Python, Node and C say that a name or an address leads nowhere, in lower case.
+const OUT_OF_REACH: [&str; 6] = [
+    "no such host",
+    "in name resolution",
+    "name or service not known",
+    "network is unreachable",
+    "enotfound",
+    "eai_again",
+];
+
 /// One run of a trial.
 #[derive(Clone, Copy)]
 pub struct Circumstances<'a> {
@@ -29,6 +39,11 @@ impl Circumstances<'_> {
         let came_after = self.trial.disturbance.is_some_and(|disturbance| disturbance.step < purpose.step);
         if !came_after || is_of_state && self.never_fired() {
             return Some(format!("With no fault to blame, {} failed: {}", result.name, result.message));
+        }
+        if let Some(line) = self.failed_call().filter(|_| is_of_state) {
+            return Some(format!(
+                "It needed to call something that does not run here, such as a Pod. It printed: {line:.400}"
+            ));
         }
         match self.trial.veto {
             Veto::Exited => self.exits().map(|exits| format!("After its restart {exits}.")),
@@ -93,6 +108,13 @@ impl Circumstances<'_> {
         Some(format!("it exited {times} ({})", exits.last()?))
     }
 
+    /// What it printed when it first found something out of its reach, if only the disturbance made it try.
+    fn failed_call(&self) -> Option<&str> {
+        let mut lines = self.history.logs.iter().filter(|line| self.subject.includes(&line.replica.name));
+        let first = lines.find(|line| tells_of_failed_call(&line.text))?;
+        (first.at >= self.disturbed()?).then_some(&*first.text)
+    }
+
     fn disturbed(&self) -> Option<Time> {
         self.history.steps.iter().find(|step| step.name.as_deref() == Some(DISTURBANCE)).map(|step| step.began)
     }
@@ -114,4 +136,21 @@ fn backoff_among(result: &CheckResult) -> Option<Check> {
     let Filter { client, verb, group, resource, subresource, namespace, name, code } =
         decode::<Check>(result.spec.as_ref()?).ok()?.filter()?;
     Some(Check::Backoff(BackoffCheck { client, verb, group, resource, subresource, namespace, name, code }))
+}
+
+fn tells_of_failed_call(line: &str) -> bool {
+    let line = line.to_lowercase();
+    OUT_OF_REACH.iter().any(|words| line.contains(words))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::tells_of_failed_call;
+
+    #[test]
+    fn a_call_that_leads_nowhere_is_told_from_a_fault_of_the_apiserver() {
+        assert!(tells_of_failed_call("Cannot connect to host db.shop:80 [Temporary failure in name resolution]"));
+        assert!(tells_of_failed_call("dial tcp 198.18.0.4:6379: connect: network is unreachable"));
+        assert!(!tells_of_failed_call("dial tcp 127.0.0.1:443: connect: connection refused"));
+    }
 }

@@ -6,10 +6,13 @@ use super::{
     Results, RunResult,
     run::caveats,
     section::Section,
-    tally::{Tally, check_names, counted},
+    tally::{Tally, check_names},
     text::{lines, one_line},
 };
-use crate::history::{Software, StepRecord};
+use crate::{
+    check::counted,
+    history::{Software, StepRecord},
+};
 
 /// A long `repeat` would bury the rest.
 const MOST_STEPS: usize = 40;

@@ -31,7 +31,6 @@ pub use plan::{BatchPlan, Launcher, Leftover, Part, PlanFile, PlannedRun, Whole,
 pub use results::Results;
 pub use run::RunResult;
 pub use saved::{Saved, Verdicts, read_saved};
-pub use tally::counted;
 pub use terminal::Terminal;
 pub use text::for_log;
 pub use verification::{Outcome, Verification};

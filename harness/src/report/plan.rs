@@ -14,8 +14,11 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{missing::Missing, tally::counted};
-use crate::history::{HISTORY_FILE, Header};
+use super::missing::Missing;
+use crate::{
+    check::counted,
+    history::{HISTORY_FILE, Header},
+};
 
 /// The version of a plan's file.
 const FORMAT: u32 = 1;

@@ -3,7 +3,10 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::RunResult;
-use crate::history::{CheckResult, Verdict};
+use crate::{
+    check::counted,
+    history::{CheckResult, Verdict},
+};
 
 /// The names of the checks in `runs`, in the order of their first result.
 pub fn check_names<'a>(runs: impl IntoIterator<Item = &'a RunResult>) -> IndexSet<&'a str> {
@@ -64,9 +67,4 @@ impl<'a> Tally<'a> {
     pub fn spread(&self) -> Option<String> {
         Some([self.pass_rate()?].into_iter().chain(self.figures()).collect::<Vec<_>>().join("; "))
     }
-}
-
-/// `1 run`, `3 runs`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

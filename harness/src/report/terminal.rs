@@ -11,10 +11,13 @@ use super::{
     results::by_name,
     run::caveats,
     section::Section,
-    tally::{Tally, check_names, counted},
+    tally::{Tally, check_names},
     text::{for_log, lines},
 };
-use crate::history::{Verdict, seconds};
+use crate::{
+    check::counted,
+    history::{Verdict, seconds},
+};
 
 /// Renders results, with or without ANSI colours.
 #[derive(Clone, Copy)]

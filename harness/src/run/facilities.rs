@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Job, OnProgress, Reuse,
     progress::Reporter,
-    rendering,
+    read_ahead::read_ahead,
     stage::{Fate, Prepared, Provisions, Stage, StepError},
 };
 use crate::{
@@ -110,7 +110,7 @@ impl Facilities {
     pub async fn read_ahead(&self, job: &Job) -> ReadAhead {
         let mut programs = Programs::new(&job.plan.folder);
         match self.fetch_tools(job, &mut programs).await {
-            Ok(()) => rendering::read_ahead(job, &programs).await,
+            Ok(()) => read_ahead(job, &programs).await,
             // A run meets the same problem, and reports it.
             Err(_) => ReadAhead::default(),
         }

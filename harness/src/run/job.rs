@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use serde_json::Value;
 
-use super::{Reuse, foresight, preflight, secrets};
+use super::{Reuse, foresight, preflight, reuse, secrets};
 use crate::{
     cluster::Supplier,
     history::{Header, Redactor, Side},
@@ -88,6 +88,14 @@ impl Job {
             provider: self.provider.to_string(),
             command: self.command.clone(),
             ..Header::default()
+        }
+    }
+
+    /// Whether its cluster will hold little, and nothing measures the servers. A session's later steps are not known.
+    pub(super) fn is_light(&self) -> bool {
+        match &self.reuse {
+            Reuse::Leaves(pattern) | Reuse::Shares(pattern) => pattern.is_light,
+            Reuse::Off | Reuse::Barred(_) => !self.open_ended && reuse::is_light(&self.plan),
         }
     }
 }

@@ -10,7 +10,7 @@ mod job;
 mod life;
 mod preflight;
 mod progress;
-mod rendering;
+mod read_ahead;
 mod reuse;
 mod scrub;
 mod secrets;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Job, Values};
+use super::Values;
 use crate::{
     cluster::{Pattern, Unshared},
     scenario::{Action, Check, Component, Object, Plan, Provider},
@@ -49,16 +49,6 @@ impl Reuse {
     }
 }
 
-impl Job {
-    /// Whether its cluster will hold little, and nothing measures the servers. A session's later steps are not known.
-    pub(super) fn is_light(&self) -> bool {
-        match &self.reuse {
-            Reuse::Leaves(pattern) | Reuse::Shares(pattern) => pattern.is_light,
-            Reuse::Off | Reuse::Barred(_) => !self.open_ended && is_light(&self.plan),
-        }
-    }
-}
-
 fn pattern(plan: &Plan, provider: Provider, version: VersionRequest) -> Result<Pattern, Unshared> {
     if provider != Provider::Local {
         return Err(Unshared::Provider);
@@ -75,7 +65,8 @@ fn pattern(plan: &Plan, provider: Provider, version: VersionRequest) -> Result<P
     Ok(pattern)
 }
 
-fn is_light(plan: &Plan) -> bool {
+/// Whether `plan` loads nothing in bulk, and measures no server.
+pub(super) fn is_light(plan: &Plan) -> bool {
     !measures_servers(plan) && !plan.previews.iter().any(|(_, step)| matches!(step.action, Action::Populate(_)))
 }
 

@@ -62,3 +62,20 @@ fn a_build_that_fails_runs_once_and_shows_its_output() {
     ran.judged("set-up", "inconclusive", "no compiler");
     assert_eq!(sandbox.read("builds"), "x\n");
 }
+
+#[test]
+#[ignore = "records 256 MiB"]
+fn nightly_an_object_that_changes_without_end_is_watched_only_so_far() {
+    let sandbox = Sandbox::new();
+    let map = "apiVersion: v1, kind: ConfigMap, metadata: {name: big";
+    sandbox.write("big.yaml", format!("{{{map}}}, data: {{padding: {}}}}}", "x".repeat(1_000_000)));
+    let body = format!(
+        "cluster: {{controllerManager: false}}
+steps:
+  - apply: big.yaml
+  - repeat: {{times: 280, steps: [patch: {{{map}, labels: {{round: r$(i)}}}}}}]}}
+  - within: 1s
+    expect: {{there: {{object: {{{map}}}}}}}}}"
+    );
+    sandbox.run("endless", &body).exits(3).judged("there", "inconclusive", "earlier versions have filled the 256 MiB");
+}

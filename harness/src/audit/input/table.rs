@@ -2,7 +2,7 @@
 
 use std::io::{self, Cursor, Read};
 
-use csv::{ByteRecord, Reader, ReaderBuilder};
+use csv::{ByteRecord, Reader, ReaderBuilder, Trim};
 use serde_json::{Map, Value};
 
 use super::chunk::Text;
@@ -28,7 +28,7 @@ pub struct Rows {
 
 impl Rows {
     pub fn new(text: Text, delimiter: u8) -> Self {
-        let table = ReaderBuilder::new().delimiter(delimiter).flexible(true).from_reader(text);
+        let table = ReaderBuilder::new().delimiter(delimiter).flexible(true).trim(Trim::All).from_reader(text);
         Self { table, row: ByteRecord::new(), lines: 1, unread: Cursor::default() }
     }
 
@@ -40,7 +40,9 @@ impl Rows {
         let line = self.row.position().map_or(0, csv::Position::line).max(self.lines + 1);
         let mut text: String = (std::mem::replace(&mut self.lines, line)..line).map(|_| '\n').collect();
         let header = self.table.byte_headers()?;
-        if header.len() == self.row.len() {
+        if self.row.iter().all(<[u8]>::is_empty) {
+            // It is read as a blank line.
+        } else if header.len() == self.row.len() {
             let decoded = |cell| String::from_utf8_lossy(cell).into_owned();
             let cells = header.iter().zip(&self.row).filter(|(_, cell)| !cell.is_empty());
             let cells: Map<_, _> = cells.map(|(name, cell)| (decoded(name), decoded(cell).into())).collect();

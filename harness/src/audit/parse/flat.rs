@@ -73,6 +73,8 @@ fn restored(path: &[&str], value: Value) -> Value {
     match value {
         Value::String(text) if is_list => serde_json::from_str(&text).unwrap_or_else(|_| Value::from([text])),
         Value::String(text) if is_object => serde_json::from_str(&text).unwrap_or_default(),
+        // A data frame makes fractions of a column that has a gap.
+        Value::String(text) if path.last() == Some(&"code") => text.trim_end_matches(".0").into(),
         Value::Array(mut items) if !is_list && !items.is_empty() => items.swap_remove(0),
         other => other,
     }

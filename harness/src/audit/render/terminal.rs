@@ -2,12 +2,12 @@
 
 use crate::{
     audit::{
-        Audited, Key, Summary, compare,
-        figures::{self, counted},
+        Audited, Key, Summary, compare, figures,
         findings::Finding,
         summary::Origin,
         table::{Counts, Rows},
     },
+    check::counted,
     history::Name,
     report::for_log,
 };

@@ -45,6 +45,15 @@ fn flattened(event: &Value) -> Value {
     fields(String::new(), event).into_iter().collect()
 }
 
+/// `row` with padded names, and its status as a fraction.
+fn resaved(row: Value) -> Value {
+    let cell = |(name, value): (&String, &Value)| match value.as_str().map_or_else(|| value.to_string(), Into::into) {
+        code if name.ends_with(".code") => (format!(" {name} "), Value::from(code + ".0")),
+        _ => (format!(" {name}"), value.clone()),
+    };
+    row.as_object().unwrap().iter().map(cell).collect()
+}
+
 fn azure(event: &Value) -> Value {
     json!({
         "TimeGenerated": "2026-01-01T00:00:00Z", "AuditId": event["auditID"], "Stage": event["stage"], "Verb": event["verb"],
@@ -116,6 +125,7 @@ fn forms(events: &[Value]) -> Vec<(&'static str, Vec<u8>)> {
             }),
         ),
         ("Splunk's CSV", table(events.iter().map(flattened), b',')),
+        ("a spreadsheet's CSV", table(events.iter().map(flattened).map(resaved), b';') + "  \n;;\n"),
         (
             "Logs Insights' CSV",
             table(events.iter().map(|event| json!({"@timestamp": "2026-01-01 00:00:00.000", "@message": event})), b','),

@@ -326,11 +326,13 @@ impl fmt::Display for Write {
         let joined = |parts: [&str; 2]| {
             parts.into_iter().filter(|part| !["", NAMESPACE].contains(part)).collect::<Vec<_>>().join("/")
         };
+        // The apiserver counts a Namespace as being in itself.
+        let namespace = if *self.resource == *"namespaces" && !self.name.is_empty() { "" } else { &self.namespace };
         let text = format!(
             "{} {} {}",
             self.verb,
             joined([&self.resource, &self.subresource]),
-            joined([&self.namespace, &self.name])
+            joined([namespace, &self.name])
         );
         f.write_str(text.trim_end())
     }

@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 
 use super::chart::{Chart, Detail, Group, Lane, Span, Tone};
 use crate::{
+    check::counted,
     history::{CallOutcome, History, Interval, ServiceCall},
-    report::tally::counted,
 };
 
 /// A lane for each port of a Service, with a tick for each call, and a span for each series that ended alike.

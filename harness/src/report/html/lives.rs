@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::chart::{Chart, Detail, Group, Lane, Limit, Point, Series, Span, Tone, Unit, millis};
-use crate::report::skipped;
 use crate::{
+    check::counted,
     history::{Change, History, Interval, ProcessEvent, Replica, Sample, is_component},
-    report::tally::counted,
+    report::skipped,
 };
 
 /// The run without its set-up and its cluster's end: from the step that starts an operator or opens a window.

@@ -89,9 +89,10 @@ fn kind_hint(omit: &[String]) -> String {
         return "If the kind is a custom one, `apply` its CustomResourceDefinition first.".into();
     }
     format!(
-        "To leave out what the cluster lacks, give the operator `omit: [{}]`. To keep it, `apply` its \
-         CustomResourceDefinition before the operator starts.",
-        omit.join(", ")
+        "To leave out what the cluster lacks, give the operator `omit: [{}]`, or a probe `--omit {}`. To keep it, \
+         `apply` its CustomResourceDefinition before the operator starts.",
+        omit.join(", "),
+        omit.join(",")
     )
 }
 

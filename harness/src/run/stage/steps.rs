@@ -5,14 +5,14 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
-use super::{Stage, StepError};
+use super::{Stage, StepError, rendering::render};
 use crate::{
     check::{Moment, subjects},
     cluster::simulated::SimulationError,
     history::{CheckResult, EndReason, Event, StepRecord, Time, Verdict, seconds},
     operator::Surroundings,
     process::output,
-    run::{progress::Phase, rendering::render},
+    run::progress::Phase,
     scenario::{
         Action, Check, Closes, Component, Control, Object, ObjectSource, Plan, ProcessCheck, RunValues, StepSpec,
         Template,

@@ -1,31 +1,12 @@
-//! Turning the sources of objects into objects, which for a kustomization takes kubectl.
+//! Reading the objects of a job once, for the many runs that will apply them.
 
-use std::{collections::HashMap, time::Duration};
+use std::collections::HashMap;
 
-use super::{Job, stage::StepError, values::Values};
+use super::{Job, stage::render, values::Values};
 use crate::{
     operator::Programs,
-    process::output,
-    scenario::{Action, Argv, Contents, Loaded, Object, ObjectSource, ReadAhead, parse_objects},
+    scenario::{Action, Contents, ObjectSource, ReadAhead},
 };
-
-const PATIENCE: Duration = Duration::from_secs(120);
-
-/// `loaded`, with each kustomization rendered by the kubectl of `programs`.
-pub async fn render(loaded: Vec<Loaded>, programs: &Programs) -> Result<Vec<Object>, StepError> {
-    let mut objects = Vec::new();
-    for one in loaded {
-        match one {
-            Loaded::Object(object) => objects.push(object),
-            Loaded::Kustomization(folder) => {
-                let argv = Argv(vec!["kubectl".into(), "kustomize".into(), folder.to_string_lossy().into()]);
-                let command = programs.command(&argv)?.apart_from_other_clusters();
-                objects.extend(parse_objects(&output(&command, None, PATIENCE).await?, &folder)?);
-            }
-        }
-    }
-    Ok(objects)
-}
 
 /// What the operators of `job` ship and its steps apply. A path that cannot be read is left for a run to report.
 pub async fn read_ahead(job: &Job, programs: &Programs) -> ReadAhead {

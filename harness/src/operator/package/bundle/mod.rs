@@ -4,22 +4,23 @@
 //! ClusterServiceVersion is not: it describes Deployments, rights, webhooks and APIServices, and becomes those objects.
 //! OLM issues serving certificates itself. Here the annotations of OpenShift's service CA ask for them.
 
+mod csv;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs, io,
     path::{Path, PathBuf},
 };
 
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use self::csv::{ApiService, Csv, CsvSpec, Deployment, Purpose, Webhook};
 use crate::scenario::{Object, ScenarioError, items_mut, parse_objects, read_text};
 
 const CSV: &str = "ClusterServiceVersion";
 const RBAC: &str = "rbac.authorization.k8s.io";
 const SERVING_SECRET: &str = "service.beta.openshift.io/serving-cert-secret-name";
 const INJECT_CA: &str = "service.beta.openshift.io/inject-cabundle";
-const HTTPS: u16 = 443;
 /// Where OLM mounts the certificate: the volume, its folder, and the names of the certificate and of the key.
 const CERTIFICATE_MOUNTS: [[&str; 4]; 2] = [
     ["apiservice-cert", "/apiserver.local.config/certificates", "apiserver.crt", "apiserver.key"],
@@ -52,110 +53,6 @@ pub enum BundleError {
     Lacks { kind: &'static str, name: String },
     #[error("the Deployment `{0}` of the bundle's ClusterServiceVersion has no Pod template with containers")]
     NoContainers(String),
-}
-
-#[derive(Deserialize)]
-struct Csv {
-    metadata: Metadata,
-    spec: CsvSpec,
-}
-
-#[derive(Deserialize)]
-struct Metadata {
-    name: String,
-    #[serde(default)]
-    annotations: Map<String, Value>,
-}
-
-#[derive(Deserialize)]
-struct CsvSpec {
-    install: Install,
-    #[serde(default, rename = "installModes")]
-    install_modes: Vec<InstallMode>,
-    #[serde(default, rename = "webhookdefinitions")]
-    webhooks: Vec<Webhook>,
-    #[serde(default, rename = "apiservicedefinitions")]
-    api_services: ApiServices,
-}
-
-#[derive(Deserialize)]
-struct Install {
-    spec: Strategy,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Strategy {
-    deployments: Vec<Deployment>,
-    #[serde(default)]
-    permissions: Vec<Permission>,
-    #[serde(default)]
-    cluster_permissions: Vec<Permission>,
-}
-
-#[derive(Deserialize)]
-struct Deployment {
-    name: String,
-    #[serde(default)]
-    label: Map<String, Value>,
-    spec: Value,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Permission {
-    service_account_name: String,
-    rules: Value,
-}
-
-#[derive(Deserialize)]
-struct InstallMode {
-    #[serde(rename = "type")]
-    name: String,
-    supported: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Webhook {
-    #[serde(rename = "type")]
-    purpose: Purpose,
-    #[serde(default)]
-    generate_name: String,
-    deployment_name: String,
-    /// The port of the Service, in spite of its name.
-    container_port: Option<u16>,
-    target_port: Option<Value>,
-    webhook_path: Option<String>,
-    #[serde(default, rename = "conversionCRDs")]
-    conversion_crds: Vec<String>,
-    #[serde(flatten)]
-    settings: Map<String, Value>,
-}
-
-#[derive(Deserialize)]
-enum Purpose {
-    #[serde(rename = "ValidatingAdmissionWebhook")]
-    Validating,
-    #[serde(rename = "MutatingAdmissionWebhook")]
-    Mutating,
-    #[serde(rename = "ConversionWebhook")]
-    Conversion,
-}
-
-#[derive(Default, Deserialize)]
-struct ApiServices {
-    #[serde(default)]
-    owned: Vec<ApiService>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ApiService {
-    group: String,
-    version: String,
-    deployment_name: String,
-    container_port: Option<u16>,
 }
 
 /// What OLM would install in `namespace` for the bundle in `folder`. The operator watches all namespaces if it can, and
@@ -369,25 +266,6 @@ impl<'a> Installation<'a> {
 
     fn find(&mut self, kind: &str, name: &str) -> Option<&mut Value> {
         self.objects.iter_mut().find(|object| is(object, kind, name))
-    }
-}
-
-impl Deployment {
-    fn account(&self) -> &str {
-        let named = self.spec["template"]["spec"]["serviceAccountName"].as_str();
-        named.filter(|name| !name.is_empty()).unwrap_or("default")
-    }
-}
-
-impl Webhook {
-    fn port(&self) -> u16 {
-        self.container_port.unwrap_or(HTTPS)
-    }
-}
-
-impl ApiService {
-    fn port(&self) -> u16 {
-        self.container_port.unwrap_or(HTTPS)
     }
 }
 

@@ -154,7 +154,8 @@ fn forms(events: &[Value]) -> Vec<(&'static str, Vec<u8>)> {
 }
 
 fn any_events() -> impl Strategy<Value = Vec<Value>> {
-    let text = r#"[a-c"\\{}\[\],: é😀\n-]{1,12}"#;
+    // Blanks around a cell of a table are padding.
+    let text = r#"[a-c"\\{}\[\],:é😀-]([a-c"\\{}\[\],: é😀\n-]{0,10}[a-c"\\{}\[\],:é😀-])?"#;
     let one = (text, text, prop::sample::select(vec!["get", "update", "watch"]), 0..1000_u32);
     prop::collection::vec(one, 1..6).prop_map(|all| {
         let make = |(user, noise, verb, at): (String, String, &str, u32)| {

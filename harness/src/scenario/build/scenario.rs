@@ -50,6 +50,11 @@ impl ScenarioBuilder {
         Self(self.0.add("vars", name, default))
     }
 
+    /// Declares `$(name)` with no default, so that [`Options::set`](crate::Options::set) must give it. `what` says what it is.
+    pub fn needs(self, name: &str, what: &str) -> Self {
+        Self(self.0.add("needs", name, what))
+    }
+
     /// For [`Scenario::verify`]: the value of a var on the bad build.
     pub fn before(self, name: &str, value: impl Serialize) -> Self {
         Self(self.0.within("verify", |verify| verify.add("before", name, value)))

@@ -16,6 +16,7 @@ reference: here
 tags: [a, b]
 dir: .
 vars: {limit: 3, build: new}
+needs: {checkout: A folder}
 verify: {before: {build: old}, after: {limit: 4}, fails: [few]}
 cluster:
   {provider: kind, version: "1.30", controllerManager: true, scheduler: true, nodes: 2, apiserverArgs: [--v=2], kindConfig: Cargo.toml}
@@ -155,7 +156,13 @@ fn built() -> Value {
     let cluster = Cluster::new().provider(Provider::Kind).version("1.30").controller_manager(true).scheduler(true);
     let cluster = cluster.nodes(2);
     let heading = Scenario::builder("all").description("Every key.").reference("here").tag("a").tag("b").dir(".");
-    let heading = heading.var("limit", 3).var("build", "new").before("build", "old").after("limit", 4).fails(["few"]);
+    let heading = heading
+        .needs("checkout", "A folder")
+        .var("limit", 3)
+        .var("build", "new")
+        .before("build", "old")
+        .after("limit", 4)
+        .fails(["few"]);
     let lives = [
         Step::start("op"),
         Step::pause("op/0"),

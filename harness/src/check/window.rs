@@ -54,6 +54,11 @@ impl Windows {
         self.named.insert(name.into(), (began, ended));
     }
 
+    /// Whether a step of this name has been taken.
+    pub fn has(&self, name: &str) -> bool {
+        self.named.contains_key(name)
+    }
+
     /// The window of an `expect` that begins at `now`. By default it opens when the step before ended.
     pub fn of_expect(&self, window: &Window, now: Moment, namespace: &str) -> Result<Cut, NotTaken> {
         let opened = self.opening(&window.opens, Moment { at: self.last_end, ..now })?;

@@ -4,7 +4,7 @@
 //! excuses it. If none fails, a sign of harm in the history becomes one more check. The trial is then saved up to that step,
 //! and the saved file must fail in the same check, on a new cluster.
 
-use std::{collections::BTreeSet, fs, path::Path};
+use std::{collections::BTreeSet, fs, path::Path, time::Duration};
 
 use indexmap::IndexSet;
 
@@ -15,12 +15,12 @@ use super::{
     offence::{Offence, Severity},
     results::{Cause, Finding, Status, TrialResult},
     signs::{self, Known},
-    trials::{Claim, Context, Meaning, Purpose, START, Trial, span},
+    trials::{Claim, Context, DISTURBANCE, Meaning, Purpose, START, Trial, span},
 };
 use crate::{
     history::{CheckResult, EndReason, HISTORY_FILE, History, Verdict, load},
     report::RunResult,
-    run::{Job, Progress, Reuse},
+    run::{Haste, Job, Progress, Reuse},
     scenario::{Scenario, ScenarioError, build::Step},
     schedule::{Error, Invocation, folders},
 };
@@ -31,6 +31,9 @@ pub const FINDINGS: &str = "findings";
 pub const TRIALS: &str = "trials";
 
 const MOST_DETAILS: usize = 3;
+/// The part of its patience that a trial waits in real time. An operator that recovers at all has mostly done so by then, and
+/// so has whatever keeps real time, such as a readiness probe.
+const REAL_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Attempt<'a> {
     pub invocation: &'a Invocation,
@@ -131,7 +134,11 @@ impl Attempt<'_> {
 
     fn job(&self, scenario: &Scenario, folder: &str) -> Result<Job, Error> {
         let job = Job::new(scenario, None, None, &self.context.subject.options, &self.invocation.out.join(folder))?;
-        Ok(Job { stops_at_failure: true, timeout: self.trial.timeout.or(job.timeout), ..job })
+        // The apiserver's own timers, which an outage or a crowd brings into play, keep real time.
+        let may_skip = self.context.habits.keeps_real_time.is_none()
+            && !matches!(self.trial.kind, Some(Kind::Outage | Kind::Scale));
+        let haste = may_skip.then_some(Haste { after_step: DISTURBANCE, real_time: REAL_PATIENCE });
+        Ok(Job { stops_at_failure: true, haste, timeout: self.trial.timeout.or(job.timeout), ..job })
     }
 
     /// Confirms `signs` by the whole trial, with a check for each at its end.

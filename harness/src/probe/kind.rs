@@ -56,6 +56,17 @@ kinds! {
 }
 
 impl Kind {
+    /// When the trial of this kind at `position` has its turn, the lowest first. A probe may be cut short, so the kinds that
+    /// find most harm in real operators get more turns, and a crowd, which is dear, waits for the cheap ones.
+    pub fn turn(self, position: usize) -> usize {
+        match self {
+            Self::Drift | Self::Teardown | Self::Neighbour => position,
+            Self::Lease | Self::Outage | Self::Discovery | Self::Conflict | Self::Pods => position * 4,
+            Self::Scale => (position + 1) * 4,
+            _ => position * 2,
+        }
+    }
+
     /// The kind that stands for all whose like failures have one cause. `None` if each trial has a cause of its own, such
     /// as the field that it changes.
     pub fn family(self) -> Option<Self> {

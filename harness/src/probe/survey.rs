@@ -113,7 +113,7 @@ impl Survey {
         self.habits.acts.iter().map(|habit| habit.writes.len()).sum()
     }
 
-    /// The chosen trials, the likeliest to find something first: the first of each kind, then the second, and so on.
+    /// The chosen trials, the likeliest to find something first.
     pub fn plan(&self) -> Result<Vec<Planned>, Error> {
         let mut names = BTreeSet::new();
         let mut ranked = Vec::new();
@@ -126,7 +126,10 @@ impl Survey {
             for (position, mut planned) in trials.into_iter().enumerate() {
                 planned.rename_unless_free(&mut names);
                 if self.settings.chooses(kind, planned.name()) {
-                    ranked.push(((planned.trial().is_some_and(|trial| trial.is_last), position, kind), planned));
+                    ranked.push((
+                        (planned.trial().is_some_and(|trial| trial.is_last), kind.turn(position), kind),
+                        planned,
+                    ));
                 }
             }
         }

@@ -22,6 +22,7 @@ pub struct Job {
     pub reuse: Reuse,
     /// Whether a check that fails ends the run.
     pub stops_at_failure: bool,
+    pub haste: Option<Haste>,
     /// How long its steps may take in real time, unless `--timeout` says.
     pub timeout: Option<Duration>,
     pub side: Option<Side>,
@@ -33,6 +34,15 @@ pub struct Job {
     pub command: Option<String>,
     /// Whether a session may add steps.
     pub open_ended: bool,
+}
+
+/// Lets an `expect` that is kept waiting skip the rest of its `within`, as if it had `fastForward`.
+#[derive(Clone, Copy, Debug)]
+pub struct Haste {
+    /// It holds for the steps after the one of this name.
+    pub after_step: &'static str,
+    /// How long such a step waits in real time first.
+    pub real_time: Duration,
 }
 
 impl Job {

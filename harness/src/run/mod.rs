@@ -18,7 +18,7 @@ mod stage;
 mod values;
 
 pub use facilities::Facilities;
-pub use job::Job;
+pub use job::{Haste, Job};
 pub use life::{Halted, Run, TakeError};
 pub use preflight::preflight;
 pub use progress::{OnProgress, Phase, Progress};

@@ -188,6 +188,9 @@ pub struct LeaseCheck {
     /// No replica of the contending operators writes while it does not hold the lock.
     #[serde(default)]
     pub only_leader_writes: bool,
+    /// The same for the writes to these resources alone.
+    #[serde(default)]
+    pub only_leader_writes_to: Patterns,
 }
 
 /// How the apiserver must refuse a write.
@@ -375,6 +378,7 @@ impl Check {
                 ("maxTransitions", check.max_transitions.is_some()),
                 ("maxRenewGap", check.max_renew_gap.is_some()),
                 ("onlyLeaderWrites", check.only_leader_writes),
+                ("onlyLeaderWritesTo", !check.only_leader_writes_to.is_any()),
             ],
             Self::Process(check) => vec![
                 ("running", check.running.is_some()),

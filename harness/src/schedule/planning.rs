@@ -46,6 +46,7 @@ impl Job {
             artifacts: folders::run_folder(out, scenario.name(), side, round),
             plan,
             stops_at_failure: false,
+            haste: None,
             timeout: None,
             version,
             side,

@@ -10,7 +10,7 @@ use crate::{
         wording::{changed, counted, subject},
     },
     history::{Change, Effect, Frame, History, Interval, LockKind, Request, Time, seconds},
-    scenario::{LeaseCheck, Span, Target},
+    scenario::{LeaseCheck, Patterns, Span, Target},
 };
 
 struct Lease<'a> {
@@ -38,7 +38,9 @@ pub fn judge(check: &LeaseCheck, history: &History, frame: &Frame) -> Judgement 
         check.held_by.as_ref().map(|holder| lease.held_by(holder).judge(frame)),
         check.max_transitions.map(|max| ceiling(lease.transitions(max))),
         check.max_renew_gap.map(|max| ceiling(lease.renew_gap(max))),
-        check.only_leader_writes.then(|| ceiling(lease.only_leader_writes())),
+        check.only_leader_writes.then(|| ceiling(lease.only_leader_writes(&Patterns::default()))),
+        (!check.only_leader_writes_to.is_any())
+            .then(|| ceiling(lease.only_leader_writes(&check.only_leader_writes_to))),
     ])
 }
 
@@ -138,7 +140,7 @@ impl Lease<'_> {
             .measure("renewals", marks.len() - 2)
     }
 
-    fn only_leader_writes(&self) -> Judgement {
+    fn only_leader_writes(&self, resources: &Patterns) -> Judgement {
         let contenders = contenders(self.check, &self.lock, self.history);
         let map_locks: BTreeSet<&str> = self
             .history
@@ -151,6 +153,7 @@ impl Lease<'_> {
         let is_work = |request: &&Request| {
             request.verb.is_write()
                 && contenders.contains(&request.client)
+                && resources.matches(&request.resource)
                 && !matches!(&*request.resource, "" | "leases" | "events")
                 && !matches!(&*request.group, "authentication.k8s.io" | "authorization.k8s.io")
                 && !(&*request.resource == "configmaps" && map_locks.contains(&*request.object()))
@@ -178,8 +181,9 @@ impl Lease<'_> {
         let so_far = self.history.requests_in(Interval { from: Time::ZERO, ..self.window });
         Judgement::ceiling(strays.is_empty(), message)
             .unless(|| {
-                (!so_far.iter().any(|request| is_work(&request)))
-                    .then(|| "No contender ever wrote anything but locks and events.".into())
+                let what =
+                    if resources.is_any() { "anything but locks and events".into() } else { format!("to {resources}") };
+                (!so_far.iter().any(|request| is_work(&request))).then(|| format!("No contender ever wrote {what}."))
             })
             .measure("writes", writes.len())
             .measure("strayWrites", strays.len())

@@ -76,3 +76,13 @@ fn a_deposed_leader_may_exit_but_not_write() {
     );
     assert_is(judged(check, &hand_over(vec![], vec![])), Inconclusive, "No contender");
 }
+
+#[test]
+fn a_standby_may_write_to_what_is_not_named() {
+    let only = |resource: &str| lease(json!({"onlyLeaderWritesTo": resource}));
+    let certificate = Request { resource: "secrets".into(), ..request(17.0, Verb::Update, "tls") };
+    let history = hand_over(vec![request(11.0, Verb::Update, "work"), certificate], vec![]);
+    assert_is(judged(only("configmaps"), &history), Pass, "");
+    assert_is(judged(only("secrets"), &history), Fail, "update secrets");
+    assert_is(judged(only("secret"), &history), Inconclusive, "No contender ever wrote to secret.");
+}

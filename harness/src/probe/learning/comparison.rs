@@ -2,7 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{census::Scope, field::Field, state::State};
+use super::{
+    census::Scope,
+    field::Field,
+    state::{State, forget},
+};
 
 /// Objects of these kinds are kept on purpose when the spec that they were made for has gone.
 const RECORDS: [&str; 4] = ["ControllerRevision", "ReplicaSet", "Job", "PersistentVolumeClaim"];
@@ -72,26 +76,6 @@ impl State {
             objects.chain(state.counts.iter().map(|count| json!([count.label, count.equals]))).collect::<Vec<_>>()
         };
         outline(self) != outline(other)
-    }
-}
-
-/// Drops the keys that `is_forgotten` picks, at any depth under `key`. Nothing is left empty, which a check reads as a demand.
-fn forget(parent: &mut Value, key: &str, is_forgotten: &impl Fn(&str) -> bool) {
-    fn prune(value: &mut Value, is_forgotten: &impl Fn(&str) -> bool) -> bool {
-        match value {
-            Value::Object(entries) => {
-                entries.retain(|key, inner| !is_forgotten(key) && prune(inner, is_forgotten));
-                !entries.is_empty()
-            }
-            Value::Array(items) => {
-                items.retain_mut(|item| prune(item, is_forgotten));
-                !items.is_empty()
-            }
-            _ => true,
-        }
-    }
-    if let Some(entries) = parent.as_object_mut() {
-        entries.retain(|name, value| name != key || prune(value, is_forgotten));
     }
 }
 

@@ -9,6 +9,7 @@ use super::census::content;
 use crate::{
     client::{Api, ApiError, JSON, Resource},
     history::Request,
+    operator::NO_NODE,
     scenario::literal,
 };
 
@@ -48,11 +49,20 @@ async fn blank(resource: &Resource, api: &Api, namespace: &str) -> Result<Value,
         api.send(Method::POST, &path, JSON, JSON, named.to_string().into()).await.map(|_| literal(&candidate))
     };
     let mut candidate = json!({"apiVersion": resource.api_version, "kind": resource.kind});
+    if resource.kind == "Service" {
+        // A copy would have the address of its original.
+        candidate["spec"] = json!({"clusterIP": "None"});
+    }
     let empty = dry_run(candidate.clone()).await;
     if empty.is_ok() || resource.kind == "Secret" {
         return empty;
     }
     let list = api.get(&format!("{}?limit=1", resource.path(None, None))).await?;
     content(&list["items"][0]).for_each(|(key, value)| candidate[key] = value.clone());
+    if resource.kind == "Pod" && candidate["spec"].is_object() {
+        // They would keep the scheduler and the nodes from the workload's.
+        candidate["spec"]["nodeName"] = Value::Null;
+        candidate["spec"]["schedulerName"] = NO_NODE.into();
+    }
     dry_run(candidate).await
 }

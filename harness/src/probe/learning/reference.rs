@@ -196,7 +196,7 @@ impl Watcher<'_> {
             let name = format!("healthy/{}", subject.tag(operator));
             take(run, Step::expect(name.trim_end_matches('/'), Check::process(operator).running(true))).await?;
         }
-        if is_first && kinds.iter().any(|kind| matches!(kind, Kind::Resync | Kind::Drift)) {
+        if is_first {
             reference.keeps_real_time = self.test_clock(run).await?;
         }
         Ok(reference)

@@ -68,6 +68,23 @@ impl Present {
         self.scope.reference(&self.name)
     }
 
+    /// That it is as in a healthy run. Many operators write a false condition only if it was once true, which depends on
+    /// timing, so such a one may be missing.
+    pub fn check(&self) -> Check {
+        let mut partial = self.partial.clone();
+        let mut demands = Vec::from_iter(self.condition.clone());
+        if let Some(conditions) = partial.pointer_mut("/status/conditions").and_then(Value::as_array_mut) {
+            let kinds = conditions.extract_if(.., |one| one["status"] == "False" && one["type"].is_string());
+            demands.extend(kinds.map(|one| {
+                let is_other = format!("one.type == {} && one.status != \"False\"", one["type"]);
+                format!("!has(self.status) || !has(self.status.conditions) || !self.status.conditions.exists(one, {is_other})")
+            }));
+            forget(&mut partial, "status", &|_| false);
+        }
+        let all = demands.into_iter().reduce(|one, other| format!("({one}) && ({other})"));
+        all.into_iter().fold(Check::object(&partial), Check::such_that).into()
+    }
+
     /// A `changes` check on it, with no limit yet.
     pub fn changes(&self) -> Changes {
         let all = Check::changes(&self.scope.api_version, &self.scope.kind);
@@ -116,6 +133,26 @@ impl State {
             }
         }
         state
+    }
+}
+
+/// Drops the keys that `is_forgotten` picks, at any depth under `key`. Nothing is left empty, which a check reads as a demand.
+pub(super) fn forget(parent: &mut Value, key: &str, is_forgotten: &impl Fn(&str) -> bool) {
+    fn prune(value: &mut Value, is_forgotten: &impl Fn(&str) -> bool) -> bool {
+        match value {
+            Value::Object(entries) => {
+                entries.retain(|key, inner| !is_forgotten(key) && prune(inner, is_forgotten));
+                !entries.is_empty()
+            }
+            Value::Array(items) => {
+                items.retain_mut(|item| prune(item, is_forgotten));
+                !items.is_empty()
+            }
+            _ => true,
+        }
+    }
+    if let Some(entries) = parent.as_object_mut() {
+        entries.retain(|name, value| name != key || prune(value, is_forgotten));
     }
 }
 
@@ -232,6 +269,17 @@ pub(super) mod tests {
         assert_eq!((&*state.counts[0].label, state.counts[0].equals), ("count/Widget", 2));
         assert_eq!(state.unsteady[..2], ["metadata.labels.id of Widget/a", "data.id of Widget/a"]);
         assert!(State::shared_by(&[&one, &run("Widget", 3, &[])]).counts.is_empty());
+    }
+
+    #[test]
+    fn a_false_condition_may_be_missing_but_not_true() {
+        let conditions = json!([{"type": "Ready", "status": "True"}, {"type": "Rolling", "status": "False"}]);
+        let widgets = run("Widget", 1, &[("w", json!({"status": {"conditions": conditions}}))]);
+        let check = State::shared_by(&[&widgets]).objects[0].check();
+        let written = crate::scenario::build::Step::expect("healthy", check).written().unwrap();
+        let check = &written["expect"]["healthy"];
+        assert_eq!(check["object"]["status"]["conditions"], json!([conditions[0]]));
+        assert!(check.to_string().contains(r#"one.type == \"Rolling\" && one.status != \"False\""#), "{check}");
     }
 
     #[test]

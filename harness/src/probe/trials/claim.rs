@@ -60,10 +60,7 @@ impl Claim {
 
     /// That the objects of `state` are there, and that those that it has lost are not.
     pub fn objects(moment: &str, state: &State) -> Vec<Self> {
-        let there = state.objects.iter().map(|object| {
-            let check = object.condition.iter().fold(Check::object(&object.partial), Check::such_that);
-            Self::state(moment, &object.label, check)
-        });
+        let there = state.objects.iter().map(|object| Self::state(moment, &object.label, object.check()));
         let gone =
             state.gone.iter().map(|object| Self::state(moment, &object.label, Check::absent(object.reference())));
         there.chain(gone).collect()

@@ -13,7 +13,7 @@ use crate::{
         learning::{edits::Edit, habits::CONTAINERS, state::Present},
         offence::Offence,
     },
-    scenario::build::{Check, Step},
+    scenario::build::Step,
 };
 
 /// A Job is done once, and a claim holds data that cannot be made again.
@@ -77,6 +77,6 @@ fn editing(context: &Context<'_>, Edit { scope, field, patch, .. }: &Edit, child
     let situation = format!("When {field} of {} was edited", child.label);
     let mut script = Script::new(context, Some(Kind::Drift), &format!("edit {}", scope.plural), situation);
     script.lives(None).until_steady().disturb(Step::patch(patch));
-    let repaired = Claim::conduct(format!("repairs/{}", child.label), STAYS_EDITED, Check::object(&healthy.partial));
+    let repaired = Claim::conduct(format!("repairs/{}", child.label), STAYS_EDITED, healthy.check());
     Some(script.expect([repaired], |step| until_repair(context, step)).reaches("repaired", &state).stop())
 }

@@ -101,10 +101,10 @@ fn depose<'a>(context: &'a Context<'a>, operator: &str, fate: Fate, word: &str) 
     };
     // With several locks, a write cannot be tied to one.
     let judges_writes = comeback.is_some() && locks.len() == 1;
+    let resources: BTreeSet<&str> = own_writes(act).map(|write| &*write.resource).collect();
     if judges_writes {
         // The new leader is held back, so that the old one finds work if it looks for any.
-        let resources: BTreeSet<&str> = own_writes(act).map(|write| &*write.resource).collect();
-        let work = resources.into_iter().fold(Filter::client(&new).verb("write"), Filter::resource);
+        let work = resources.iter().copied().fold(Filter::client(&new).verb("write"), Filter::resource);
         let delay = span(settings.settle.min(lock.period.max(Duration::from_secs(1))));
         script.step(Step::inject(Fault::delay(delay).matching(work).times(1)));
     }
@@ -117,7 +117,10 @@ fn depose<'a>(context: &'a Context<'a>, operator: &str, fate: Fate, word: &str) 
         let is_back = Check::requests(Filter::client(&old)).min(1);
         script.step(Step::wait(is_back).since(RETURN).within(span(PRECONDITION.max(lock.take_over()))));
         let offence = if fate == Fate::Paused { UNFENCED } else { CLINGS };
-        let one_writer = Claim::conduct("one-writer", offence, lock.check().only_leader_writes());
+        // One that has exited comes back as a standby, which may have chores of its own.
+        let only_leader =
+            resources.into_iter().fold(lock.check(), |check, resource| check.only_leader_writes_to(resource));
+        let one_writer = Claim::conduct("one-writer", offence, only_leader);
         script.sleep(settings.settle).expect([one_writer], |step| step.since(DISTURBANCE));
     }
     script

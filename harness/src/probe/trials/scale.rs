@@ -28,6 +28,10 @@ const LIST_PATIENCE: Duration = Duration::from_secs(60);
 const CROWD: u64 = 2000;
 const WORD_BYTES: u64 = 200;
 const OBJECT_BYTES: u64 = WORD_BYTES * 100;
+/// The groups whose objects set up the apiserver itself.
+const SETTINGS: [&str; 3] = ["admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io"];
+/// For each of these, Kubernetes makes further objects.
+const WORKLOADS: [&str; 7] = ["CronJob", "DaemonSet", "Deployment", "Job", "Namespace", "ReplicaSet", "StatefulSet"];
 
 const NARROW: &str = "Narrow the cache with a selector, keep only metadata in it, or read such objects directly.";
 const LISTS_FAIL: Offence = Offence::harm("its lists failed", NARROW);
@@ -48,6 +52,12 @@ fn crowd(context: &Context<'_>, Filler { resource, blank }: &Filler) -> Planned 
     let skipped = |reason: String| Skipped::one(Kind::Scale, plural, reason);
     if is_primary(context, kind, plural) {
         return skipped(format!("The operator reconciles {plural}, so none is unrelated to it."));
+    }
+    if SETTINGS.contains(&resource.group()) {
+        return skipped(format!("No cluster has thousands of {plural}."));
+    }
+    if subject.controls_manager && WORKLOADS.contains(&&**kind) {
+        return skipped(format!("So many {plural} would keep the controller-manager from the operator's."));
     }
     let mut template = match blank {
         Ok(blank) => blank.clone(),

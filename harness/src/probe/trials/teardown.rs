@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     claim::Claim,
-    recreate::NO_PRIMARY,
+    recreate::{NO_PRIMARY, apply},
     script::{START, Script, span},
     trial::{Context, Planned, Skipped, Trial},
 };
@@ -13,6 +13,7 @@ use crate::{
     probe::{
         kind::Kind,
         learning::{
+            census::texts,
             field::Field,
             habits::{CONTAINERS, Primary},
         },
@@ -26,12 +27,15 @@ use crate::{
 
 /// Where the workload goes when its own namespace cannot be deleted.
 const DOOMED: &str = "probe-doomed";
+/// The finalizer of another controller.
+const FOREIGN: &str = "probe.kubefault.test/lingering";
 
 pub fn orders(context: &Context<'_>) -> Vec<Planned> {
     let mut trials: Vec<Planned> = whole_workload(context).map(Planned::from).into_iter().collect();
     let primaries = context.habits.primaries();
     trials
         .extend(primaries.iter().find(|one| one.present.scope.namespace.is_some()).map(|one| namespace(context, one)));
+    trials.extend(primaries.iter().filter_map(|primary| lingering(context, primary)).map(Planned::from));
     for primary in &primaries {
         trials.extend(dependencies(context, primary).iter().map(|needed| after(context, primary, needed).into()));
     }
@@ -54,6 +58,28 @@ fn whole_workload(context: &Context<'_>) -> Option<Trial> {
         script.settle().step(act.step.clone());
     }
     Some(script.within_patience(habits.held.iter().map(|held| Script::release(&held.label, &held.reference))).stop())
+}
+
+/// Another finalizer keeps the deleted object for a while after the operator has done with it. `None` if the probe's own
+/// deletion of that object is not among the healthy acts.
+fn lingering(context: &Context<'_>, primary: &Primary<'_>) -> Option<Trial> {
+    let (object, named) = (primary.present, reference(primary.object)?);
+    let deletion =
+        context.habits.acts.iter().position(|habit| habit.act.tidies && habit.act.objects.contains(&named))?;
+    let held = |mut value: Value| {
+        let finalizers = json!(Vec::from_iter(texts(&value["metadata"]["finalizers"]).chain([FOREIGN])));
+        value["metadata"]["finalizers"] = finalizers;
+        value
+    };
+    let situation = format!("When another finalizer kept {} for a while after its deletion", object.label);
+    let mut script =
+        Script::new(context, Some(Kind::Teardown), &format!("{} lingering", object.scope.plural), situation);
+    script.lives(None).until(deletion).disturb(Step::apply(held(inline(primary.object.value()))));
+    // The last apply would otherwise make a new object.
+    let lingers = Claim::state("lingering", &object.label, Check::object(held(object.reference())));
+    let lingers = lingers.or_skip("The operator removes another writer's finalizer, which `neighbour` reports.");
+    script.settle().act().settle().settle().expect([lingers], |step| step.within("1s"));
+    Some(script.step(apply(primary.object)).outcome().stop())
 }
 
 /// The first of each kind, of the workload's other objects and of those of the set-up that `primary` names or that the

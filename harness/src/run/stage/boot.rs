@@ -127,6 +127,7 @@ impl Stage {
             issuers: Issuers::default(),
             reception: Reception::default(),
             stops_at_failure: job.stops_at_failure,
+            haste: job.haste,
             reporter,
             around: Surroundings { proxy, cluster, services, recorder, toolbox, programs, scratch, logs },
         };

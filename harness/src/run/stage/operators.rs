@@ -15,7 +15,7 @@ use crate::{
     history::{Change, Replica, Time},
     operator::{OperatorReplica, Outset, Surroundings},
     process::Ending,
-    scenario::{Component, Control, NamespacedName, StepSpec, Target, Which},
+    scenario::{Action, Closes, Component, Control, NamespacedName, StepSpec, Target, Which, Window},
 };
 
 /// How long an operator has to obey SIGTERM.
@@ -145,15 +145,18 @@ impl Stage {
     /// How `step` lets time pass.
     pub(super) fn passage(&self, step: &StepSpec) -> Passage<'_> {
         let Surroundings { recorder, cluster, proxy, .. } = &self.around;
-        if !step.fast_forward {
-            return Passage::real(recorder);
-        }
+        let waits = matches!(step.action, Action::Expect(_, Window { closes: Closes::Within(_), .. }));
+        let from = match self.haste {
+            _ if step.fast_forward => Time::ZERO,
+            Some(haste) if waits && self.windows.has(haste.after_step) => recorder.now() + haste.real_time,
+            _ => return Passage::real(recorder),
+        };
         let operators = self.replicas.iter().map(|(replica, member)| (replica.clone(), member.supervised()));
         let controllers = [Component::ControllerManager, Component::Scheduler].into_iter();
         let controllers = controllers.filter_map(|one| Some((one.replica(), cluster.supervised(one)?.0)));
         let subjects = operators.chain(controllers).collect();
         let company = Company { subjects, simulation: self.simulation.as_ref(), proxy, reporter: &self.reporter };
-        Passage::fast(recorder, &self.forwarder, company)
+        Passage::fast(recorder, &self.forwarder, company, from)
     }
 
     /// Records what every process uses now.

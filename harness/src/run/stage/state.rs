@@ -22,7 +22,7 @@ use crate::{
     populate::Populator,
     process::Command,
     proxy::Listener,
-    run::{Values, progress::Reporter},
+    run::{Haste, Values, progress::Reporter},
     scenario::{Argv, Component, NamespacedName, Plan},
 };
 
@@ -56,6 +56,7 @@ pub struct Stage {
     pub(super) issuers: Issuers,
     pub(super) reception: Reception,
     pub(super) stops_at_failure: bool,
+    pub(super) haste: Option<Haste>,
     pub(super) reporter: Reporter,
     /// Last, so that the next run begins when this one's cluster is gone.
     pub(super) _room: Room,

@@ -225,6 +225,11 @@ impl Lease {
     pub fn only_leader_writes(self) -> Self {
         Self(self.0.set("onlyLeaderWrites", true))
     }
+
+    /// The same for the writes to this resource, and to those of earlier calls, alone.
+    pub fn only_leader_writes_to(self, resource: impl Into<String>) -> Self {
+        Self(self.0.push("onlyLeaderWritesTo", vec![resource.into().into()]))
+    }
 }
 
 impl Process {

@@ -76,7 +76,7 @@ steps:
       useful: {noopWrites: {max: 1, ignoreTimestamps: true}}
       whole: {lists: {minComplete: 1, maxFailed: 0, maxBytes: 1MiB, maxDuration: 1s}}
       patient: {backoff: {}}
-      led: {lease: {lock: n/l, lockKind: ConfigMap, heldBy: op, maxTransitions: 0, maxRenewGap: 3s, onlyLeaderWrites: true}}
+      led: {lease: {lock: n/l, lockKind: ConfigMap, heldBy: op, maxTransitions: 0, maxRenewGap: 3s, onlyLeaderWrites: true, onlyLeaderWritesTo: [pods]}}
       counted: {quota: {name: n/q, resource: pods, used: actual}}
       gone: {absent: *map}
       single: {count: {object: *map, equals: 1}}
@@ -137,7 +137,7 @@ fn checks(map: &ConfigMap) -> Step {
         .and("useful", Check::noop_writes(Filter::all()).max(1).ignore_timestamps())
         .and("whole", Check::lists(Filter::all()).min_complete(1).max_failed(0).max_bytes("1MiB").max_duration("1s"))
         .and("patient", Check::backoff(Filter::all()))
-        .and("led", led.only_leader_writes())
+        .and("led", led.only_leader_writes().only_leader_writes_to("pods"))
         .and("counted", Check::quota("n/q", "pods", "actual"))
         .and("gone", Check::absent(map))
         .and("single", Check::count(map, 1))

@@ -1,4 +1,4 @@
-//! The bugs that can be planted: one for each kind of trial, and two that only leave signs.
+//! The bugs that can be planted: one for each kind of trial, a second for `teardown`, and two that only leave signs.
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Bug {
@@ -10,6 +10,8 @@ pub enum Bug {
     Drift,
     /// It leaves a farewell before it lets a Garden go, which a namespace that is being deleted refuses.
     Teardown,
+    /// Once its own finalizer is gone, it tends a deleted Garden like any other.
+    Regrow,
     /// It remembers by name which Gardens it has grown.
     Recreate,
     /// It stamps the time into each status every second.

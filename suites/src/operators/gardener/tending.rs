@@ -40,6 +40,9 @@ impl<'a> Visit<'a> {
             self.maps.list(&ListParams::default().labels(&format!("{LABEL}={}", self.name))).await?.items;
         let is_held = self.garden.finalizers().iter().any(|finalizer| finalizer == FINALIZER);
         if self.garden.metadata.deletion_timestamp.is_some() {
+            if !is_held && gardener.has(Bug::Regrow) {
+                return self.plant(existing).await;
+            }
             return if is_held { self.clear(&existing).await } else { Ok(()) };
         }
         if !is_held {

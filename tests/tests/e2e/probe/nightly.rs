@@ -45,11 +45,19 @@ each!(resync update drift teardown recreate idle_writes restart neighbour pods r
 each!(crash stale lost_reply lease backoff conflict outage watch discovery scale);
 
 #[test]
+#[ignore = "starts 7 clusters"]
+fn what_is_made_again_for_an_object_that_another_finalizer_keeps_is_found() {
+    let flags = ["--only=teardown-gardens-lingering"];
+    let json = probe(&Sandbox::new(), &flags, &["--bug=regrow"]).exits(1).json();
+    assert!(finding(&json, "teardown")["message"].as_str().unwrap().contains("ConfigMap"), "{json:#}");
+}
+
+#[test]
 #[ignore = "takes four minutes"]
 fn a_sound_operator_passes_a_full_probe() {
     let json = probe(&Sandbox::new(), &[], &[LEASE]).exits(0).json();
     let passed = |kind| trials(&json).filter(|trial| trial["kind"] == kind && trial["status"] == "passed").count();
-    let counts = [1, 2, 2, 1, 3, 1, 1, 3, 0, 0, 10, 1, 10, 4, 11, 7, 2, 5, 1, 1];
+    let counts = [1, 2, 2, 2, 3, 1, 1, 3, 0, 0, 10, 1, 10, 4, 11, 7, 2, 5, 1, 1];
     assert_eq!(PLANTED.map(|(kind, ..)| passed(kind)), counts, "{json:#}");
 }
 

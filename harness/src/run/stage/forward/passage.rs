@@ -10,8 +10,10 @@ use crate::history::{Recorder, Time};
 /// The time of one step.
 pub struct Passage<'a> {
     recorder: &'a Recorder,
-    /// `None` unless the step has `fastForward`.
+    /// `None` unless the step may skip.
     skipping: Option<(&'a Forwarder, Company<'a>)>,
+    /// A [`pause`](Self::pause) before this is real.
+    from: Time,
 }
 
 /// How much the history had of what can make a check pass.
@@ -21,13 +23,13 @@ pub struct News(usize);
 impl<'a> Passage<'a> {
     /// It waits.
     pub fn real(recorder: &'a Recorder) -> Self {
-        Self { recorder, skipping: None }
+        Self { recorder, skipping: None, from: Time::ZERO }
     }
 
-    /// It skips.
-    pub fn fast(recorder: &'a Recorder, forwarder: &'a Forwarder, company: Company<'a>) -> Self {
+    /// It skips, once the time is `from`.
+    pub fn fast(recorder: &'a Recorder, forwarder: &'a Forwarder, company: Company<'a>, from: Time) -> Self {
         forwarder.begin_step();
-        Self { recorder, skipping: Some((forwarder, company)) }
+        Self { recorder, skipping: Some((forwarder, company)), from }
     }
 
     /// Returns at `goal`.
@@ -51,7 +53,7 @@ impl<'a> Passage<'a> {
     /// The time between two looks at a check: `real_time`, or less if `goal` comes first. No time is skipped once there is
     /// more than is `known`, so that a step ends at the moment at which its check came true.
     pub async fn pause(&self, real_time: Duration, goal: Time, known: News) {
-        let Some((forwarder, company)) = &self.skipping else {
+        let Some((forwarder, company)) = self.skipping.as_ref().filter(|_| self.recorder.now() >= self.from) else {
             return sleep(real_time.min(goal - self.recorder.now())).await;
         };
         let began = Instant::now();

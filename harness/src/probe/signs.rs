@@ -44,8 +44,10 @@ const INVALID: Offence = Offence::harm(
     "it sent what the apiserver refused as invalid",
     "Leave immutable fields alone or replace the object, and refuse in the schema what cannot be carried out.",
 );
-const DENIED: Offence =
-    Offence::harm("it made requests that were forbidden", "Grant the right in the shipped role, or drop the request.");
+const GRANT: &str = "Grant the right in the shipped role, or drop the request.";
+const DENIED: Offence = Offence::harm("it made requests that were forbidden", GRANT);
+const DOES_WITHOUT: Offence =
+    Offence::waste("it asked once for a list or watch that is forbidden, and did without", GRANT);
 const COLLIDES: Offence =
     Offence::waste("it ran into a storm of conflicts", "Read the object again before a retry, or patch it.");
 const REPEATS: Offence =
@@ -147,7 +149,17 @@ impl<'a> Search<'a> {
             let harmless = self.count(|request| sort_of(request) == sort) - count;
             let (code, verb, resource, subresource) = sort;
             let target = format!("{verb}/{}/{subresource}", resource.1);
-            let (prefix, offence) = if code == 403 { (DENIAL, DENIED) } else { ("invalid/", INVALID) };
+            let (prefix, offence) = match code {
+                // A client that needs one tries again and again.
+                403 if count == 1
+                    && matches!(verb, "list" | "watch")
+                    && self.context.habits.answered().next().is_some() =>
+                {
+                    (DENIAL, DOES_WITHOUT)
+                }
+                403 => (DENIAL, DENIED),
+                _ => ("invalid/", INVALID),
+            };
             let filter = self.to(&resource).verb(verb).subresource(subresource).code(code);
             self.add(
                 format!("{prefix}{}", target.trim_end_matches('/')),

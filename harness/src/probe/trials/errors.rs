@@ -121,9 +121,13 @@ fn conflict(context: &Context<'_>, turn: &Turn<'_>) -> Trial {
     }
     script.act().step(Step::wait(Check::requests(write.filter()).min(earlier + 1)).since(DISTURBANCE).within("1m"));
     if let Some(object) = rival {
-        let mut touch = object.reference();
-        touch["metadata"]["annotations"] = json!({"probe.kubefault.test/rival": "was-here"});
-        script.step(Step::patch(touch)).step(Step::clear(HOLD));
+        // The change is taken back, since an operator may rightly note or pass on an annotation.
+        for mark in [Some("was-here"), None] {
+            let mut touch = object.reference();
+            touch["metadata"]["annotations"] = json!({"probe.kubefault.test/rival": mark});
+            script.step(Step::patch(touch));
+        }
+        script.step(Step::clear(HOLD));
     }
     script.allow(context.habits.take_over()).outcome().clear().finish()
 }

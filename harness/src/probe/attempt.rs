@@ -220,6 +220,10 @@ fn causes(trial: &Trial, failed: &[Failure<'_>]) -> BTreeSet<Cause> {
     for Failure { result: CheckResult { name, .. }, purpose } in failed {
         match purpose.meaning {
             Meaning::Sign(_) => causes.extend([Cause::Sign(name.clone())]),
+            // What is neither made again nor put right is not watched.
+            Meaning::Conduct(_) if family == Some(Kind::Drift) => {
+                differences.extend(name.split_once('/').map(|(_, label)| label.to_owned()))
+            }
             Meaning::Conduct(Offence { complaint, .. }) => {
                 causes.extend(family.map(|family| Cause::Conduct { family, check: name.clone(), complaint }));
             }

@@ -24,6 +24,9 @@ const OUT_OF_REACH: [&str; 6] = [
     "eai_again",
 ];
 
+/// The subresources that only a running container can answer.
+const INTO_PODS: [&str; 5] = ["attach", "exec", "log", "portforward", "proxy"];
+
 /// One run of a trial.
 #[derive(Clone, Copy)]
 pub struct Circumstances<'a> {
@@ -40,10 +43,8 @@ impl Circumstances<'_> {
         if !came_after || is_of_state && self.never_fired() {
             return Some(format!("With no fault to blame, {} failed: {}", result.name, result.message));
         }
-        if let Some(line) = self.failed_call().filter(|_| is_of_state) {
-            return Some(format!(
-                "It needed to call something that does not run here, such as a Pod. It printed: {line:.400}"
-            ));
+        if let Some(call) = self.failed_call().filter(|_| is_of_state) {
+            return Some(format!("It needed to call something that does not run here, such as a Pod. {call}"));
         }
         match self.trial.veto {
             Veto::Exited => self.exits().map(|exits| format!("After its restart {exits}.")),
@@ -108,11 +109,17 @@ impl Circumstances<'_> {
         Some(format!("it exited {times} ({})", exits.last()?))
     }
 
-    /// What it printed when it first found something out of its reach, if only the disturbance made it try.
-    fn failed_call(&self) -> Option<&str> {
-        let mut lines = self.history.logs.iter().filter(|line| self.subject.includes(&line.replica.name));
-        let first = lines.find(|line| tells_of_failed_call(&line.text))?;
-        (first.at >= self.disturbed()?).then_some(&*first.text)
+    /// Says how it first found something out of its reach, if only the disturbance made it try.
+    fn failed_call(&self) -> Option<String> {
+        let Self { subject, history, .. } = self;
+        let mut lines = history.logs.iter().filter(|line| subject.includes(&line.replica.name));
+        let printed = lines.find(|line| tells_of_failed_call(&line.text));
+        let mut requests = history.requests.iter().filter(|request| subject.includes(&request.client));
+        let asked = requests.find(|request| subject.simulates_nodes() && INTO_PODS.contains(&&*request.subresource));
+        let printed = printed.map(|line| (line.at, format!("It printed: {:.400}", line.text)));
+        let asked = asked.map(|one| (one.at, format!("It asked for the {} of {}.", one.subresource, one.object())));
+        let (at, call) = printed.into_iter().chain(asked).min()?;
+        (at >= self.disturbed()?).then_some(call)
     }
 
     fn disturbed(&self) -> Option<Time> {

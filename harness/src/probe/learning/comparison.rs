@@ -63,16 +63,20 @@ impl State {
         state
     }
 
-    /// Whether the two differ in more than the content of the object with this label.
-    pub fn differs_beyond(&self, other: &Self, label: &str) -> bool {
+    /// This state, less the content of the object with this label, which is the user's and not the operator's.
+    pub fn without_content_of(mut self, label: &str) -> Self {
+        for object in self.objects.iter_mut().filter(|object| object.label == label) {
+            if let Some(parts) = object.partial.as_object_mut() {
+                parts.retain(|key, _| ["apiVersion", "kind", "metadata", "status"].contains(&key.as_str()));
+            }
+        }
+        self
+    }
+
+    /// Whether the two expect anything different.
+    pub fn differs_from(&self, other: &Self) -> bool {
         let outline = |state: &Self| {
-            let objects = state.objects.iter().map(|object| {
-                let mut partial = object.partial.clone();
-                if let Some(parts) = partial.as_object_mut().filter(|_| object.label == label) {
-                    parts.retain(|key, _| key == "metadata" || key == "status");
-                }
-                partial
-            });
+            let objects = state.objects.iter().map(|object| object.partial.clone());
             objects.chain(state.counts.iter().map(|count| json!([count.label, count.equals]))).collect::<Vec<_>>()
         };
         outline(self) != outline(other)

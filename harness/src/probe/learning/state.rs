@@ -19,8 +19,6 @@ const ALLOTTED: [(&str, &[&str]); 2] =
     [("spec", &["nodeName"]), ("status", &["podIP", "podIPs", "hostIP", "hostIPs", "containerStatuses"])];
 /// The phases and conditions of what will do no more.
 const ENDS: [&str; 5] = ["Complete", "Completed", "Succeeded", "Finished", "Failed"];
-/// It repeats the object.
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Runs made side by side may share a date, a time of day, or seconds since 1970.
 static TIME: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|\b[12]\d{9}").ok());
@@ -181,11 +179,17 @@ fn expected(scope: &Scope, name: &str, versions: &[&Value]) -> Value {
 fn disagreements<'a>(versions: &'a [&Value]) -> impl Iterator<Item = Field> + 'a {
     let scalars = versions.first().map(|first| Field::default().scalars(first)).unwrap_or_default();
     let differing = scalars.into_iter().filter(|(field, value)| {
-        !field.names().any(|key| HISTORY_KEYS.contains(&key) || key == LAST_APPLIED)
+        !field.names().any(|key| HISTORY_KEYS.contains(&key) || key == "annotations" && is_memo(value))
             && !is_time(value)
             && versions.iter().any(|version| field.of(version) != *value)
     });
     differing.map(|(field, _)| field)
+}
+
+/// Whether an annotation holds a JSON object. That is how kubectl and operators note what they last saw, or how far they have
+/// got, which depends on timing.
+fn is_memo(annotation: &Value) -> bool {
+    annotation.as_str().is_some_and(|text| serde_json::from_str::<Map<_, _>>(text).is_ok())
 }
 
 fn is_time(scalar: &Value) -> bool {
@@ -198,9 +202,13 @@ fn common(values: &[&Value]) -> Option<Value> {
     match first {
         Value::Null => None,
         Value::Object(entries) => {
-            let is_history = |key: &str| HISTORY_KEYS.contains(&key) && !is_content(first) || key == LAST_APPLIED;
+            let is_history = |key: &str| HISTORY_KEYS.contains(&key) && !is_content(first);
             let shared = entries.keys().filter(|key| !is_history(key)).filter_map(|key| {
-                Some((key.clone(), common(&values.iter().map(|value| &value[key]).collect::<Vec<_>>())?))
+                let mut shared = common(&values.iter().map(|value| &value[key]).collect::<Vec<_>>())?;
+                if let Some(annotations) = shared.as_object_mut().filter(|_| key == "annotations") {
+                    annotations.retain(|_, value| !is_memo(value));
+                }
+                (shared.as_object().is_none_or(|entries| !entries.is_empty())).then(|| (key.clone(), shared))
             });
             Some(shared.collect::<Map<_, _>>()).filter(|shared| !shared.is_empty()).map(Value::from)
         }
@@ -269,6 +277,18 @@ pub(super) mod tests {
         assert_eq!((&*state.counts[0].label, state.counts[0].equals), ("count/Widget", 2));
         assert_eq!(state.unsteady[..2], ["metadata.labels.id of Widget/a", "data.id of Widget/a"]);
         assert!(State::shared_by(&[&one, &run("Widget", 3, &[])]).counts.is_empty());
+    }
+
+    #[test]
+    fn an_annotation_that_notes_an_object_is_not_expected() {
+        let expected = |annotations: Value| {
+            let object = json!({"metadata": {"annotations": annotations}, "data": {"config": "{}"}});
+            State::shared_by(&[&run("Widget", 1, &[("w", object)])]).objects.remove(0).partial
+        };
+        let memo = "{\"status\": {\"phase\": \"Pending\"}}\n";
+        assert_eq!(expected(json!({"handled": memo, "owner": "7"}))["metadata"]["annotations"], json!({"owner": "7"}));
+        let bare = expected(json!({"handled": memo}));
+        assert_eq!((&bare["metadata"], &bare["data"]), (&json!({"name": "w"}), &json!({"config": "{}"})));
     }
 
     #[test]

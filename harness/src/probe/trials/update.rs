@@ -103,8 +103,9 @@ impl<'a> Update<'a> {
 
     /// The trial, given the state after those acts, or else the reason why there is none.
     pub fn trial(&self, created_so: &State) -> Result<Trial, &'static str> {
-        let (before, after) = (self.context.habits.steady_state().without_history(), created_so.without_history());
-        if !before.differs_beyond(&after, &self.primary.present.label) {
+        let [before, after] = [self.context.habits.steady_state(), created_so]
+            .map(|state| state.without_history().without_content_of(&self.primary.present.label));
+        if !before.differs_from(&after) {
             return Err("Creating the object so makes no difference that the cluster shows.");
         }
         let mut script = self.script();

@@ -20,7 +20,7 @@ operators:
   configmaps: {workload: configmap-cabundle-injector, command: [$(program)]}
   apiservices: {workload: apiservice-cabundle-injector, command: [$(program)]}
 steps:
-  - apply: manifests/openshift-kinds.yaml
+  - apply: [manifests/openshift-kinds.yaml, {apiVersion: v1, kind: Namespace, metadata: {name: openshift-config-managed}}]
   - start: operator
   - start: signer
   - start: configmaps

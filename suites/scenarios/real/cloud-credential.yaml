@@ -17,6 +17,8 @@ cluster: {version: 1.20.3, controllerManager: false}
 operators:
   credentials:
     manifests: $(checkout)/manifests
+    # This apiserver takes the empty mode of the shipped one for null, and refuses it.
+    omit: [CloudCredential]
     workload: cloud-credential-operator/cloud-credential-operator
     command: [$(program), operator]
     env: {CCO_SKIP_LEADER_ELECTION: $(skipElection)}
@@ -25,6 +27,8 @@ operators:
 steps:
   - apply:
       - manifests/openshift-kinds.yaml
+      - $(checkout)/manifests/00-config-custresdef.yaml
+      - {apiVersion: operator.openshift.io/v1, kind: CloudCredential, metadata: {name: cluster}, spec: {}}
       - {apiVersion: config.openshift.io/v1, kind: Infrastructure, metadata: {name: cluster}, spec: {}}
   - patchStatus: {apiVersion: config.openshift.io/v1, kind: Infrastructure, metadata: {name: cluster}, status: {platform: None}}
   # The first start applies its manifests. The next is like a first one, since it finds no lock.

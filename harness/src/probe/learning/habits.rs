@@ -194,10 +194,10 @@ impl Habits {
     }
 
     /// The first object of each kind that the operator answers, by writing to it, by making it an owner, or by what it does
-    /// when that object alone is applied. One that the workload changes again is left out.
+    /// when that object alone is applied. It may also have made the object itself, as its default. One that the workload changes again is left out.
     pub fn primaries(&self) -> Vec<Primary<'_>> {
         let mut primaries: Vec<Primary<'_>> = Vec::new();
-        for act in self.answered().filter(|act| self.acts[*act].act.is_plain && *act > self.last_start()) {
+        for act in (self.last_start() + 1..self.acts.len()).filter(|act| self.acts[*act].act.is_plain) {
             let Habit { act: Act { objects, .. }, state, writes, .. } = &self.acts[act];
             for object in objects.iter().filter(|object| !CONTAINERS.contains(&object.kind()) && !object.is_secret()) {
                 let is_this =
@@ -206,10 +206,9 @@ impl Habits {
                 let is_to_it = |steady: &SteadyWrite| steady.write.is_to(present);
                 let later = self.acts[act + 1..=self.steady()].iter().flat_map(|habit| &habit.act.objects);
                 let is_last = later.map(reference).all(|other| other != reference(object));
-                if is_last
-                    && (objects.len() == 1 || self.owners.contains(object.kind()) || writes.iter().any(is_to_it))
-                    && !primaries.iter().any(|other| other.object.kind() == object.kind())
-                {
+                let is_answered = !writes.is_empty() && (objects.len() == 1 || self.owners.contains(object.kind()))
+                    || self.acts[..=act].iter().flat_map(|habit| &habit.writes).any(is_to_it);
+                if is_last && is_answered && !primaries.iter().any(|other| other.object.kind() == object.kind()) {
                     primaries.push(Primary { act, object, present });
                 }
             }

@@ -201,3 +201,14 @@ fn a_trial_keeps_the_given_steps_and_overrides_how_the_operator_runs() {
     assert_eq!(plan.operators["op"].replicas, 1);
     assert_eq!(plan.operators["op"].restart, RestartPolicy::Never);
 }
+
+#[test]
+fn an_object_that_the_operator_made_as_its_default_is_still_the_workloads() {
+    let subject = Subject::of_scenario(&Scenario::from_yaml(GIVEN).unwrap(), &[], &Options::default()).unwrap();
+    let mut habits = habits(&subject);
+    habits.acts[1].writes.clear();
+    assert!(habits.primaries().is_empty());
+    let write = &mut habits.acts[0].writes[0].write;
+    (write.resource, write.name) = ("configmaps".into(), "a".into());
+    assert_eq!(habits.primaries()[0].present.label, "ConfigMap/a");
+}

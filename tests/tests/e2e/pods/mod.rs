@@ -276,6 +276,22 @@ fn nightly_doctor_says_whether_there_are_sandboxes() {
 }
 
 #[test]
+#[ignore = "fetches Kubernetes 1.20"]
+fn nightly_the_pod_exists_on_an_old_cluster_that_makes_no_tokens() {
+    let sandbox = Sandbox::new();
+    let scenario = r#"
+cluster: {version: 1.20.3, controllerManager: false}
+operators:
+  plain: {command: [sh, -c, 'kubectl --kubeconfig=$(kubeconfig) get namespaces; exec sleep 1000'], pod: true}
+steps:
+  - start: plain
+  - {within: 5s, expect: {there: {count: {object: {apiVersion: v1, kind: Pod}, equals: 1}}}}
+"#;
+    sandbox.scenario("old", scenario);
+    sandbox.kubefault(&["run", "old.yaml"]).exits(0);
+}
+
+#[test]
 #[ignore = "waits out the time that a Secret has to appear"]
 fn nightly_a_secret_that_never_comes_is_named() {
     let sandbox = with_files(&["operator.yaml", "operator.sh"]);

@@ -70,6 +70,12 @@ impl PodObject {
                     create_default_account(&self.api, &self.namespace).await?;
                     self.api.create(&collection, &self.manifest).await
                 }
+                // Before 1.24 a Pod needs a token's Secret, which only a controller-manager makes. The program has its own.
+                Err(ApiError::Refused { message, .. }) if message.contains("No API token found") => {
+                    let mut tokenless = self.manifest.clone();
+                    tokenless["spec"]["automountServiceAccountToken"] = false.into();
+                    self.api.create(&collection, &tokenless).await
+                }
                 // An earlier try went through after we had given up on it.
                 Err(error) if error.is(409) => self.api.get(&self.path(Some(&self.name))).await,
                 other => other,

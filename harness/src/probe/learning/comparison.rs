@@ -13,8 +13,9 @@ const RECORDS: [&str; 4] = ["ControllerRevision", "ReplicaSet", "Job", "Persiste
 /// A field of a status with one of these in its name tells what has happened, and not what is.
 const MEMORIES: [&str; 9] =
     ["revision", "generation", "history", "last", "previous", "restart", "collision", "attempt", "retr"];
-/// The annotations in which Kubernetes's own controllers count rollouts.
-const ROLLOUT_MARKS: [&str; 2] = ["deployment.kubernetes.io/", "deprecated.daemonset."];
+/// An annotation with one of these in its key counts rollouts, or is a digest, into which a generation may have gone.
+const MARKS_OF_THE_WAY: [&str; 5] =
+    ["deployment.kubernetes.io/", "deprecated.daemonset.", "hash", "checksum", "digest"];
 /// So many keep an expression well within its limit.
 const MOST_CONDITIONS: usize = 20;
 
@@ -28,7 +29,7 @@ impl State {
         for object in &mut state.objects {
             forget(&mut object.partial, "status", &|key| MEMORIES.iter().any(|word| key.to_lowercase().contains(word)));
             forget(&mut object.partial["metadata"], "annotations", &|key| {
-                ROLLOUT_MARKS.iter().any(|mark| key.starts_with(mark))
+                MARKS_OF_THE_WAY.iter().any(|mark| key.to_lowercase().contains(mark))
             });
         }
         state
@@ -137,7 +138,7 @@ mod tests {
 
     #[test]
     fn a_detour_may_leave_its_marks() {
-        let annotations = json!({"deployment.kubernetes.io/revision": "1"});
+        let annotations = json!({"deployment.kubernetes.io/revision": "1", "input-hash": "893"});
         let status = json!({"currentRevision": "a", "replicas": 1, "sets": [{"lastSize": 1}]});
         let lasting = state(json!({"metadata": {"annotations": annotations}, "status": status})).without_history();
         let expected =

@@ -1,11 +1,17 @@
 //! `recreate`: an object of the workload is deleted, and made again under its name.
 
 use super::{
+    claim::Claim,
     script::{DISTURBANCE, Script, span},
     trial::{Context, Planned, Skipped},
 };
 use crate::{
-    probe::{kind::Kind, learning::habits::Primary, workload::inline},
+    probe::{
+        kind::Kind,
+        learning::{habits::Primary, state::Present},
+        offence::Offence,
+        workload::inline,
+    },
     scenario::{
         Object,
         build::{Check, Fault, Step},
@@ -18,6 +24,11 @@ pub const NO_PRIMARY: &str =
 
 /// Why a kind that expects the operator to go on looking after the workload is skipped.
 pub const FINISHED: &str = "The workload runs to its end, after which the operator rightly leaves it alone.";
+
+const RESISTS: Offence = Offence::harm(
+    "it kept making what the garbage collector removed",
+    "Create nothing for an object that has a `deletionTimestamp`.",
+);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Way {
@@ -72,7 +83,10 @@ fn rebirth(context: &Context<'_>, primary: &Primary<'_>, way: Way) -> Planned {
     script.lives(is_held.then_some(2)).until(habits.steady() + 1);
     match way {
         Way::Plain => script.settle().disturb(delete).loses(object).step(again),
-        Way::Foreground => script.settle().disturb(delete.propagation("foreground")).loses(object).step(again),
+        Way::Foreground => {
+            script.settle().disturb(delete.propagation("foreground")).loses(object);
+            script.expect(gives_way(context), |step| step.since(DISTURBANCE)).step(again)
+        }
         Way::WhileDown => {
             script.disturb(Step::sleep(span(settings.settle))).take_down().step(delete);
             if is_held {
@@ -89,4 +103,15 @@ fn rebirth(context: &Context<'_>, primary: &Primary<'_>, way: Way) -> Planned {
         }
     };
     script.settles_at("made-again", &habits.steady_state().without_history()).stop().into()
+}
+
+/// That the operator lets the garbage collector remove its children. A cache that lags may make each of them once more.
+fn gives_way(Context { subject, habits, .. }: &Context<'_>) -> Vec<Claim> {
+    let children = habits.children();
+    let claim = |first: &Present| {
+        let (plural, like_it) = (&first.scope.plural, children.iter().filter(|one| one.scope.kind == first.scope.kind));
+        let creates = subject.clients().verb("write").resource(plural).subresource("").code(201);
+        Claim::conduct(format!("gives-way/{plural}"), RESISTS, Check::requests(creates).max(like_it.count() as u64))
+    };
+    habits.child_of_each_kind().into_iter().map(claim).collect()
 }

@@ -79,7 +79,9 @@ fn lingering(context: &Context<'_>, primary: &Primary<'_>) -> Option<Trial> {
     let lingers = Claim::state("lingering", &object.label, Check::object(held(object.reference())));
     let lingers = lingers.or_skip("The operator removes another writer's finalizer, which `neighbour` reports.");
     script.settle().act().settle().settle().expect([lingers], |step| step.within("1s"));
-    Some(script.step(apply(primary.object)).outcome().stop())
+    let (before, after) = (&context.habits.acts[deletion - 1], &context.habits.acts[deletion]);
+    let left = after.state.without_history().instead_of(&before.state.without_history());
+    Some(script.step(apply(primary.object)).reaches(&after.act.name, &left).stop())
 }
 
 /// The first of each kind, of the workload's other objects and of those of the set-up that `primary` names or that the

@@ -204,11 +204,21 @@ fn a_trial_keeps_the_given_steps_and_overrides_how_the_operator_runs() {
 
 #[test]
 fn an_object_that_the_operator_made_as_its_default_is_still_the_workloads() {
-    let subject = Subject::of_scenario(&Scenario::from_yaml(GIVEN).unwrap(), &[], &Options::default()).unwrap();
-    let mut habits = habits(&subject);
+    let mut habits = habits(&given(&[]).0);
     habits.acts[1].writes.clear();
     assert!(habits.primaries().is_empty());
     let write = &mut habits.acts[0].writes[0].write;
     (write.resource, write.name) = ("configmaps".into(), "a".into());
     assert_eq!(habits.primaries()[0].present.label, "ConfigMap/a");
+}
+
+#[test]
+fn a_deletion_in_the_foreground_allows_each_child_to_be_made_once_more() {
+    let (subject, settings) = given(&[]);
+    let habits = habits(&subject);
+    let planned = of(Kind::Recreate, &Context { subject: &subject, habits: &habits, settings: &settings });
+    let steps = planned[0].trial().unwrap().steps.iter().map(|step| step.clone().written().unwrap());
+    let limits =
+        Vec::from_iter(steps.filter_map(|step| step["expect"]["gives-way/deployments"]["requests"]["max"].as_u64()));
+    assert_eq!(limits, [1]);
 }

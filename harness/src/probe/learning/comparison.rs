@@ -27,6 +27,9 @@ impl State {
         state.counts.retain(|count| !is_record(&count.scope));
         state.objects.retain(|object| !is_record(&object.scope));
         for object in &mut state.objects {
+            // A rollout to Pods that cannot become ready here never ends.
+            let is_stuck = object.sample["status"]["unavailableReplicas"].as_u64() > Some(0);
+            forget(&mut object.partial, "status", &|_| is_stuck);
             forget(&mut object.partial, "status", &|key| MEMORIES.iter().any(|word| key.to_lowercase().contains(word)));
             forget(&mut object.partial["metadata"], "annotations", &|key| {
                 MARKS_OF_THE_WAY.iter().any(|mark| key.to_lowercase().contains(mark))
@@ -134,6 +137,13 @@ mod tests {
         let object = json!({"metadata": {"annotations": {"seen": "{}"}, "finalizers": ["f"]}});
         let marked = state(object).after_marking("Widget/a");
         assert_eq!(marked.objects[0].partial["metadata"], json!({"name": "a", "finalizers": ["f"]}));
+    }
+
+    #[test]
+    fn a_rollout_need_not_end_where_healthy_pods_never_become_ready() {
+        let stuck = state(json!({"spec": {"replicas": 1}, "status": {"replicas": 1, "unavailableReplicas": 1}}));
+        let lasting = &stuck.without_history().objects[0].partial;
+        assert_eq!((&lasting["spec"]["replicas"], lasting.get("status")), (&json!(1), None));
     }
 
     #[test]

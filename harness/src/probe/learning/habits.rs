@@ -225,12 +225,16 @@ impl Habits {
         !primaries.is_empty() && primaries.iter().all(has_finished)
     }
 
-    /// The objects that the operator has made once the whole workload is in place.
+    /// The objects that the operator has made once the whole workload is in place, less those that the workload applies too.
     pub fn children(&self) -> Vec<&Present> {
+        let is_given = |object: &&Present| {
+            let mut given = self.acts.iter().filter(|habit| habit.act.is_plain).flat_map(|habit| &habit.act.objects);
+            given.any(|one| (one.kind(), one.name()) == (&*object.scope.kind, Some(&*object.name)))
+        };
         let is_made = |object: &&Present| {
             self.requests().any(|request| created(request) && object.scope.is_target_of(request, &object.name))
         };
-        self.steady_state().objects.iter().filter(is_made).collect()
+        self.steady_state().objects.iter().filter(is_made).filter(|object| !is_given(object)).collect()
     }
 
     /// The first of those of each kind.

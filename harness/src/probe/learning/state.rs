@@ -80,7 +80,7 @@ impl Present {
             forget(&mut partial, "status", &|_| false);
         }
         let all = demands.into_iter().reduce(|one, other| format!("({one}) && ({other})"));
-        all.into_iter().fold(Check::object(&partial), Check::such_that).into()
+        all.into_iter().fold(Check::object(&partial), Check::such_that)
     }
 
     /// A `changes` check on it, with no limit yet.

@@ -88,7 +88,7 @@ fn at_rest(context: &Context<'_>, set: &PodSet, suffix: &str, trouble: Trouble) 
     let (word, what) = trouble.words();
     let situation = format!("When the Pods with {} {what}", set.selector());
     let mut script = Script::new(context, Some(Kind::Pods), &format!("{word} {suffix}"), situation);
-    script.lives(None).until(context.habits.steady() + 1).wait(all_ready(set)).settle();
+    script.lives(None).until_steady().wait(all_ready(set));
     let evict = Step::delete(set.partial());
     match trouble.fault(set) {
         None => script.disturb(evict),

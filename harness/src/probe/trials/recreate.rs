@@ -102,7 +102,8 @@ fn rebirth(context: &Context<'_>, primary: &Primary<'_>, way: Way) -> Planned {
             script.settle().step(Step::clear(DISTURBANCE))
         }
     };
-    script.settles_at("made-again", &habits.steady_state().without_history()).stop().into()
+    let state = habits.steady_state().without_history().without_content_of(&object.label);
+    script.settles_at("made-again", &state).stop().into()
 }
 
 /// That the operator lets the garbage collector remove its children. A cache that lags may make each of them once more.

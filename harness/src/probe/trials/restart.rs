@@ -59,7 +59,8 @@ pub fn onto_the_past(context: &Context<'_>) -> Vec<Planned> {
 fn travel(context: &Context<'_>, primary: &Primary<'_>) -> Trial {
     const NO_REBIRTH: &str = "The object cannot be deleted and made again. The `recreate` trials tell why.";
     let Context { subject, habits, .. } = context;
-    let (object, state) = (primary.present, habits.steady_state().without_history());
+    let object = primary.present;
+    let state = habits.steady_state().without_history().without_content_of(&object.label);
     let situation = format!("When it restarted onto the moment in which an earlier {} was being deleted", object.label);
     let mut script = Script::new(context, Some(Kind::Stale), &object.scope.plural, situation);
     // It would otherwise have let the object go by the time that the moment is noted.

@@ -257,9 +257,11 @@ impl<'a> Script<'a> {
         self.within_patience([Self::release(&object.label, &object.reference())])
     }
 
-    /// Takes the acts until the whole workload is in place, and lets the operator come to rest.
+    /// Takes the acts until the whole workload is in place, and lets the operator come to rest. A race of its own may undo
+    /// the healthy state meanwhile, which must not be blamed on what follows.
     pub fn until_steady(&mut self) -> &mut Self {
-        self.until(self.context.habits.steady() + 1).settle()
+        let habits = self.context.habits;
+        self.until(habits.steady() + 1).settle().within_patience(Claim::objects("at-rest", habits.steady_state()))
     }
 
     /// Takes the acts before number `act`, as in a healthy run.

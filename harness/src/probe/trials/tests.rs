@@ -210,6 +210,9 @@ fn an_object_that_the_operator_made_as_its_default_is_still_the_workloads() {
     let write = &mut habits.acts[0].writes[0].write;
     (write.resource, write.name) = ("configmaps".into(), "a".into());
     assert_eq!(habits.primaries()[0].present.label, "ConfigMap/a");
+    let made = &mut habits.acts[0].requests[0];
+    (made.group, made.resource, made.name) = ("".into(), "configmaps".into(), "a".into());
+    assert_eq!(Vec::from_iter(habits.children().iter().map(|child| &child.label)), ["Deployment/b"]);
 }
 
 #[test]

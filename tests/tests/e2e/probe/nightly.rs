@@ -49,7 +49,8 @@ each!(crash stale lost_reply lease backoff conflict outage watch discovery scale
 fn what_is_made_again_for_an_object_that_another_finalizer_keeps_is_found() {
     let flags = ["--only=teardown-gardens-lingering"];
     let json = probe(&Sandbox::new(), &flags, &["--bug=regrow"]).exits(1).json();
-    assert!(finding(&json, "teardown")["message"].as_str().unwrap().contains("ConfigMap"), "{json:#}");
+    let reason = trial(&json, "teardown-gardens-lingering")["reason"].as_str().unwrap();
+    assert!(reason.contains("the count of ConfigMap was 4, not 1"), "{json:#}");
 }
 
 #[test]

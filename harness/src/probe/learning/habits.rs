@@ -194,15 +194,14 @@ impl Habits {
     }
 
     /// The first object of each kind that the operator answers, by writing to it, by making it an owner, or by what it does
-    /// when that object alone is applied. It may also have made the object itself, as its default. One that the workload changes again is left out.
+    /// when that object alone is applied. It may also have made the object itself, as its default. One that the workload
+    /// changes again is left out.
     pub fn primaries(&self) -> Vec<Primary<'_>> {
         let mut primaries: Vec<Primary<'_>> = Vec::new();
         for act in (self.last_start() + 1..self.acts.len()).filter(|act| self.acts[*act].act.is_plain) {
             let Habit { act: Act { objects, .. }, state, writes, .. } = &self.acts[act];
             for object in objects.iter().filter(|object| !CONTAINERS.contains(&object.kind()) && !object.is_secret()) {
-                let is_this =
-                    |present: &&Present| (&*present.scope.kind, Some(&*present.name)) == (object.kind(), object.name());
-                let Some(present) = state.objects.iter().find(is_this) else { continue };
+                let Some(present) = state.objects.iter().find(|present| present.is(object)) else { continue };
                 let is_to_it = |steady: &SteadyWrite| steady.write.is_to(present);
                 let later = self.acts[act + 1..=self.steady()].iter().flat_map(|habit| &habit.act.objects);
                 let is_last = later.map(reference).all(|other| other != reference(object));
@@ -229,7 +228,7 @@ impl Habits {
     pub fn children(&self) -> Vec<&Present> {
         let is_given = |object: &&Present| {
             let mut given = self.acts.iter().filter(|habit| habit.act.is_plain).flat_map(|habit| &habit.act.objects);
-            given.any(|one| (one.kind(), one.name()) == (&*object.scope.kind, Some(&*object.name)))
+            given.any(|one| object.is(one))
         };
         let is_made = |object: &&Present| {
             self.requests().any(|request| created(request) && object.scope.is_target_of(request, &object.name))

@@ -9,7 +9,10 @@ use super::{
     census::{Scope, Snapshot, texts},
     field::Field,
 };
-use crate::scenario::build::{Changes, Check};
+use crate::scenario::{
+    Object,
+    build::{Changes, Check},
+};
 
 /// These tell the way that an object came, which a fault rightly changes.
 const HISTORY_KEYS: [&str; 8] =
@@ -64,6 +67,11 @@ impl Present {
     /// What it takes to name it in a step.
     pub fn reference(&self) -> Value {
         self.scope.reference(&self.name)
+    }
+
+    /// Whether it has the kind and the name of `object`.
+    pub fn is(&self, object: &Object) -> bool {
+        (&*self.scope.kind, Some(&*self.name)) == (object.kind(), object.name())
     }
 
     /// That it is as in a healthy run. Many operators write a false condition only if it was once true, which depends on

@@ -68,9 +68,12 @@ fn marked(mut object: Value) -> Value {
 
 /// The same with the finalizer.
 fn held(object: Value) -> Value {
-    let finalizers: Vec<&str> = texts(&object["metadata"]["finalizers"]).chain([MARK]).collect();
-    let finalizers = json!(finalizers);
-    let mut object = marked(object);
+    with_finalizer(marked(object), MARK)
+}
+
+/// `object` with one more finalizer.
+pub fn with_finalizer(mut object: Value, finalizer: &str) -> Value {
+    let finalizers = json!(Vec::from_iter(texts(&object["metadata"]["finalizers"]).chain([finalizer])));
     object["metadata"]["finalizers"] = finalizers;
     object
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     claim::Claim,
+    neighbour::with_finalizer,
     recreate::{NO_PRIMARY, apply},
     script::{START, Script, span},
     trial::{Context, Planned, Skipped, Trial},
@@ -13,7 +14,6 @@ use crate::{
     probe::{
         kind::Kind,
         learning::{
-            census::texts,
             field::Field,
             habits::{CONTAINERS, Primary},
         },
@@ -66,11 +66,7 @@ fn lingering(context: &Context<'_>, primary: &Primary<'_>) -> Option<Trial> {
     let (object, named) = (primary.present, reference(primary.object)?);
     let deletion =
         context.habits.acts.iter().position(|habit| habit.act.tidies && habit.act.objects.contains(&named))?;
-    let held = |mut value: Value| {
-        let finalizers = json!(Vec::from_iter(texts(&value["metadata"]["finalizers"]).chain([FOREIGN])));
-        value["metadata"]["finalizers"] = finalizers;
-        value
-    };
+    let held = |object| with_finalizer(object, FOREIGN);
     let situation = format!("When another finalizer kept {} for a while after its deletion", object.label);
     let mut script =
         Script::new(context, Some(Kind::Teardown), &format!("{} lingering", object.scope.plural), situation);
@@ -96,10 +92,7 @@ fn dependencies(context: &Context<'_>, primary: &Primary<'_>) -> Vec<Object> {
             && object.kind() != "ServiceAccount"
             && (spec.iter().any(|(_, value)| *value == name) || reads.any(|read| *read.name == *name))
     };
-    let is_there = |object: &&Object| {
-        let mut present = habits.steady_state().objects.iter();
-        present.any(|one| (&*one.scope.kind, Some(&*one.name)) == (object.kind(), object.name()))
-    };
+    let is_there = |object: &&Object| habits.steady_state().objects.iter().any(|one| one.is(object));
     let given = habits.acts[..=habits.steady()].iter().flat_map(|habit| &habit.act.objects).filter(is_there);
     let mut found: Vec<Object> = Vec::new();
     for object in given.chain(subject.fixtures.iter().filter(is_needed)) {

@@ -130,6 +130,10 @@ steps:
       - {apiVersion: v1, kind: Namespace, metadata: {name: shop}}
       - {apiVersion: v1, kind: ResourceQuota, metadata: {name: one}, spec: {hard: {pods: "1"}}}
       - {apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {k: open-sesame}}
+  # It needs a schema and then the namespaces, which no check beside it reads on its behalf.
+  - for: 100ms
+    expect:
+      sound: {absent: {apiVersion: v1, kind: Service, metadata: {namespace: kube-public}, spec: {ports: [{targetPort: 1}]}}}
   - for: 100ms
     expect:
       misspelt: {absent: {apiVersion: v1, kind: ConfigMap, date: {state: broken}}}
@@ -145,7 +149,6 @@ steps:
       custom-metadata: {absent: {apiVersion: example.com/v1, kind: Thing, metadata: {label: {a: b}}}}
       nowhere: {absent: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shpo}}}
       cluster-wide: {absent: {apiVersion: v1, kind: Namespace, metadata: {namespace: default, name: shop}}}
-      sound: {absent: {apiVersion: v1, kind: Service, metadata: {namespace: kube-public}, spec: {ports: [{targetPort: 1}]}}}
       sound-custom: {absent: {apiVersion: example.com/v1, kind: Thing, spec: {any: 1}, status: {phase: Broken}}}
       sound-quantity: {object: {apiVersion: v1, kind: ResourceQuota, spec: {hard: {pods: 1}}}}
       sound-secret: {object: {apiVersion: v1, kind: Secret, metadata: {name: key}, data: {k: b3Blbi1zZXNhbWU=}}}

@@ -14,9 +14,9 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use super::{Stage, StepError, attempts::pause_after, forward::Passage};
+use super::{Stage, StepError, attempts::pause_after, forward::Passage, survey::Asked};
 use crate::{
-    check::{Cut, Judgement, Moment, is_hopeless, judge, outline, storable, subjects},
+    check::{Cut, Judgement, Moment, Want, is_hopeless, judge, outline, storable, subjects},
     history::{CheckResult, CommandOutcome, Demand, Event, Frame, Interval, Verdict, WindowMark},
     scenario::{Argv, Check, Refusal, StepSpec, Window},
 };
@@ -26,7 +26,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(20);
 const LOOK_SHARE: u32 = 20;
 /// How long a request that was in flight at the close is given to end.
 const SETTLE_PATIENCE: Duration = Duration::from_secs(5);
-const SURVEY_EVERY: Duration = Duration::from_secs(1);
+const FLUSH_EVERY: Duration = Duration::from_secs(1);
 
 /// A check that is being judged.
 #[derive(Clone, Copy)]
@@ -121,14 +121,13 @@ impl Stage {
             return self.retried(case, argv, cut).await;
         }
         let recorder = &self.around.recorder;
-        let mut surveyed: Option<Instant> = None;
+        let mut asked = Asked::default();
         let mut flushed = Instant::now();
         while recorder.now() < cut.closes {
             let began = Instant::now();
             let known = passage.news();
             let frame = cut.so_far(recorder.now());
-            let is_done =
-                |seen: &Judgement| seen.verdict == Verdict::Pass && (seen.wants.is_empty() || surveyed.is_some());
+            let is_done = |seen: &Judgement| seen.verdict == Verdict::Pass && asked.covers(&seen.wants);
             let seen = match self.ask(case, &frame, is_done) {
                 Break(result) => {
                     if matches!(case.check, Check::Lease(_)) {
@@ -141,19 +140,15 @@ impl Stage {
             };
             let pause = LOOK_EVERY.max(began.elapsed() * LOOK_SHARE);
             // What could only explain a failure is left for the close.
-            if seen.verdict != Verdict::Fail
-                && !seen.wants.is_empty()
-                && surveyed.is_none_or(|last| last.elapsed() >= SURVEY_EVERY)
-            {
-                self.survey(&seen).await;
-                surveyed = Some(Instant::now());
+            if seen.verdict != Verdict::Fail && asked.is_due(&seen.wants) {
+                self.survey(&seen.wants, &mut asked).await;
                 continue;
             }
             if cut.demand == Demand::Awaited && recorder.read(|history| is_hopeless(case.check, history)) {
                 self.drain_logs().await;
                 return self.settled(case, cut.so_far(self.observer.refresh().await)).await;
             }
-            if flushed.elapsed() >= SURVEY_EVERY {
+            if flushed.elapsed() >= FLUSH_EVERY {
                 self.flush_logs();
                 flushed = Instant::now();
             }
@@ -184,20 +179,14 @@ impl Stage {
         self.stalls.caught_up().await;
         self.drain_logs().await;
         let began = Instant::now();
-        let mut surveyed: Option<Instant> = None;
+        let mut asked = Asked::default();
         loop {
             let looked = Instant::now();
-            let is_done = |seen: &Judgement| {
-                (seen.wants.is_empty() || surveyed.is_some()) && (!seen.unsettled || began.elapsed() >= SETTLE_PATIENCE)
-            };
+            let is_done =
+                |seen: &Judgement| asked.covers(&seen.wants) && (!seen.unsettled || began.elapsed() >= SETTLE_PATIENCE);
             match self.ask(case, &frame, is_done) {
                 Break(result) => return result,
-                Continue(seen)
-                    if !seen.wants.is_empty() && surveyed.is_none_or(|last| last.elapsed() >= SURVEY_EVERY) =>
-                {
-                    self.survey(&seen).await;
-                    surveyed = Some(Instant::now());
-                }
+                Continue(seen) if asked.is_due(&seen.wants) => self.survey(&seen.wants, &mut asked).await,
                 Continue(_) => sleep(LOOK_EVERY.max(looked.elapsed() * LOOK_SHARE)).await,
             }
         }
@@ -224,9 +213,10 @@ impl Stage {
         })
     }
 
-    async fn survey(&self, seen: &Judgement) {
+    async fn survey(&self, wants: &[Want], asked: &mut Asked) {
         if !self.observer.is_away() {
-            self.surveyor.survey(&seen.wants).await;
+            self.surveyor.survey(wants).await;
         }
+        asked.note(wants);
     }
 }

@@ -1,6 +1,9 @@
 //! Reads the facts about the cluster that the judge wants into the history.
 
-use std::sync::{Mutex, PoisonError};
+use std::{
+    sync::{Mutex, PoisonError},
+    time::{Duration, Instant},
+};
 
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -14,6 +17,35 @@ use crate::{
 
 /// The field managers of the control plane and of its set-up.
 const OWN_MANAGERS: [&str; 5] = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kubeadm"];
+
+const ASK_AGAIN_AFTER: Duration = Duration::from_secs(1);
+
+/// What has been asked on behalf of one check. An answer can raise the next question: only a check that fits its kind's schema
+/// goes on to want the namespaces.
+#[derive(Default)]
+pub struct Asked {
+    wants: Vec<Want>,
+    last: Option<Instant>,
+}
+
+impl Asked {
+    /// Whether each of `wants` has been asked, with an answer or without.
+    pub fn covers(&self, wants: &[Want]) -> bool {
+        wants.iter().all(|want| self.wants.contains(want))
+    }
+
+    /// Whether one of `wants` is new, or their answers may have changed.
+    pub fn is_due(&self, wants: &[Want]) -> bool {
+        !self.covers(wants) || !wants.is_empty() && self.last.is_some_and(|last| last.elapsed() >= ASK_AGAIN_AFTER)
+    }
+
+    /// Notes that `wants` have just been asked.
+    pub fn note(&mut self, wants: &[Want]) {
+        self.wants.retain(|earlier| !wants.contains(earlier));
+        self.wants.extend_from_slice(wants);
+        self.last = Some(Instant::now());
+    }
+}
 
 /// Answers what the judge [wants](Want) to know.
 pub struct Surveyor {

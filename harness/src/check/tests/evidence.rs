@@ -29,6 +29,7 @@ pub fn checks() -> Vec<Value> {
         json!({"lease": {"lock": "ns/lock", "maxTransitions": 0}}),
         json!({"lease": {"lock": "ns/lock", "maxRenewGap": "6s"}}),
         json!({"lease": {"lock": "ns/lock", "onlyLeaderWrites": true}}),
+        json!({"lease": {"lock": "ns/lock", "onlyLeaderWritesTo": "configmaps"}}),
         json!({"lease": {"lock": "ns/lock", "heldBy": "op"}}),
         json!({"quota": {"name": "ns/q", "resource": "requests.cpu", "used": 2}}),
         json!({"object": map("kept")}),

@@ -2,7 +2,7 @@
 
 use super::{
     claim::Claim,
-    script::{DISTURBANCE, Script, span},
+    script::{DISTURBANCE, Script},
     trial::{Context, Planned, Skipped},
 };
 use crate::{
@@ -51,7 +51,7 @@ pub fn rebirths(context: &Context<'_>) -> Vec<Planned> {
 }
 
 fn rebirth(context: &Context<'_>, primary: &Primary<'_>, way: Way) -> Planned {
-    let Context { subject, habits, settings } = context;
+    let Context { subject, habits, .. } = context;
     let object = primary.present;
     let (plural, is_held) = (&object.scope.plural, !object.finalizers().is_empty());
     let (word, how) = match way {
@@ -80,15 +80,15 @@ fn rebirth(context: &Context<'_>, primary: &Primary<'_>, way: Way) -> Planned {
     let mut script = Script::new(context, Some(Kind::Recreate), &detail, situation);
     let (delete, again) = (Step::delete(object.reference()), apply(primary.object));
     // With no finalizer to say when the old children have gone, new ones may be taken for those.
-    script.lives(is_held.then_some(2)).until(habits.steady() + 1);
+    script.lives(is_held.then_some(2)).until_steady();
     match way {
-        Way::Plain => script.settle().disturb(delete).loses(object).step(again),
+        Way::Plain => script.disturb(delete).loses(object).step(again),
         Way::Foreground => {
-            script.settle().disturb(delete.propagation("foreground")).loses(object);
+            script.disturb(delete.propagation("foreground")).loses(object);
             script.expect(gives_way(context), |step| step.since(DISTURBANCE)).step(again)
         }
         Way::WhileDown => {
-            script.disturb(Step::sleep(span(settings.settle))).take_down().step(delete);
+            script.disturb_by_taking_down().step(delete);
             if is_held {
                 script.bring_up().loses(object).step(again)
             } else {
@@ -96,7 +96,7 @@ fn rebirth(context: &Context<'_>, primary: &Primary<'_>, way: Way) -> Planned {
             }
         }
         Way::WatchLagging => {
-            script.settle().inject(Fault::stall_watches().matching(subject.clients().resource(plural)));
+            script.inject(Fault::stall_watches().matching(subject.clients().resource(plural)));
             script.step(delete).wait(Check::absent(object.reference())).step(again);
             // The fault fires once the proxy has had the events.
             script.settle().step(Step::clear(DISTURBANCE))

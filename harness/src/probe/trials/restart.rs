@@ -3,7 +3,7 @@
 use super::{
     claim::Claim,
     recreate::{NO_PRIMARY, apply},
-    script::{RESTART, Script, span},
+    script::{RESTART, Script},
     trial::{Context, Planned, Skipped, Trial},
 };
 use crate::{
@@ -32,7 +32,7 @@ const TRAVELS_IN_TIME: Offence = Offence::harm(
 );
 
 pub fn unchanged(context: &Context<'_>) -> Trial {
-    let Context { habits, settings, .. } = context;
+    let habits = context.habits;
     let mut claims = Vec::new();
     for child in habits.children() {
         claims.push(Claim::conduct(format!("keeps/{}", child.label), REPLACES, child.changes().max_deletes(0)));
@@ -45,7 +45,7 @@ pub fn unchanged(context: &Context<'_>) -> Trial {
         claims.push(Claim::conduct(format!("leaves/{}", present.label), RESTAMPS, present.changes().max_updates(0)));
     }
     let mut script = Script::new(context, Some(Kind::Restart), "", "When it was restarted with nothing changed");
-    script.until(habits.steady() + 1).disturb(Step::sleep(span(settings.settle))).take_down().bring_up();
+    script.until_steady().disturb_by_taking_down().bring_up();
     script.settle().settle().expect(claims, |step| step.since(RESTART));
     script.reaches("restarted", habits.steady_state()).finish()
 }

@@ -185,6 +185,17 @@ impl<'a> Script<'a> {
         if locks.is_empty() { self } else { self.step(Step::delete(locks)) }
     }
 
+    /// [`take_down`](Self::take_down) as the disturbance.
+    pub fn disturb_by_taking_down(&mut self) -> &mut Self {
+        let first = self.trial.steps.len();
+        let mut steps = self.take_down().trial.steps.split_off(first).into_iter();
+        if let Some(stop) = steps.next() {
+            self.disturb(stop);
+        }
+        self.trial.steps.extend(steps);
+        self
+    }
+
     /// Starts them again, from a step named [`RESTART`], and waits until they listen as they did after their first start.
     pub fn bring_up(&mut self) -> &mut Self {
         let starts = self.context.habits.acts.iter().filter_map(|habit| Some((habit.act.starts.as_ref()?, habit)));

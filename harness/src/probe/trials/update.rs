@@ -109,7 +109,7 @@ impl<'a> Update<'a> {
             return Err("Creating the object so makes no difference that the cluster shows.");
         }
         let mut script = self.script();
-        script.lives(None).until(self.context.habits.steady() + 1).disturb(apply(&self.change.changed));
+        script.lives(None).until_steady().disturb(apply(&self.change.changed));
         script.reaches("changed", &after.instead_of(&before)).settle();
         script.step(apply(&self.change.original).name(UNDO));
         Ok(script.reaches("changed-back", &before.instead_of(&after)).stop())

@@ -1,6 +1,6 @@
 //! Operators from images, on the `local` provider.
 
-use super::{Image, assert_no_containers};
+use super::{Image, assert_no_containers, assert_passed_but_for_silences};
 use crate::support::{Ran, Sandbox};
 
 const HAND_OVER: &str = r#"
@@ -63,7 +63,9 @@ fn verify_tells_two_images_apart() {
 #[ignore = "needs a container engine; see ci/kind"]
 fn a_container_is_crashed_restarted_paused_and_measured() {
     let (sandbox, image) = (Sandbox::new(), Image::build("life", &["custodian"]));
-    let measured = sandbox.run("life", &LIFE.replace("IMAGE", &image.0)).exits(0).check("measured");
+    let ran = sandbox.run("life", &LIFE.replace("IMAGE", &image.0));
+    assert_passed_but_for_silences(&ran, &["frozen"]);
+    let measured = ran.check("measured");
     assert!(
         measured["measured"]["restarts"] == 1 && measured["measured"]["memory"].as_u64() > Some(100 << 10),
         "{measured}"

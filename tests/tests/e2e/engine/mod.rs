@@ -76,3 +76,17 @@ fn on_kind(sandbox: &Sandbox, name: &str, body: &str) -> Ran {
     assert_no_containers();
     ran
 }
+
+/// `silences` are ceilings on an operator that the scenario has paused or killed. Such a check is never a pass, but its count
+/// shows that the operator was indeed out of action.
+#[track_caller]
+fn assert_passed_but_for_silences(ran: &Ran, silences: &[&str]) {
+    for name in silences {
+        let check = ran.check(name);
+        assert!(check["verdict"] == "inconclusive" && check["measured"]["count"] == 0, "{ran}");
+    }
+    let run = &ran.json()["scenarios"][0];
+    let mut others =
+        run["checks"].as_array().unwrap().iter().filter(|check| silences.iter().all(|name| check["name"] != *name));
+    assert!(run["complete"] == true && others.all(|check| check["verdict"] == "pass"), "{ran}");
+}

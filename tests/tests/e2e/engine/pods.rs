@@ -1,6 +1,6 @@
 //! Operators that run in Pods.
 
-use super::{Image, MANIFESTS, on_kind};
+use super::{Image, MANIFESTS, assert_passed_but_for_silences, on_kind};
 use crate::support::{Sandbox, repository};
 
 const FROM_A_CHART: &str = r#"
@@ -25,7 +25,10 @@ steps:
     expect:
       writes: {requests: {client: custodian, verb: patch, resource: configmaps, min: 2, max: 2}}
       restarted: {process: {operator: custodian, maxRestarts: 1}}
-      opened: {count: {object: {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {labels: {kubefault/opens-proxy: ""}}}, equals: 2}}
+      opened:
+        count:
+          equals: 2
+          object: {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {namespace: operators, labels: {kubefault/opens-proxy: ""}}}
       no-delete-hook: {absent: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: operators, name: farewell}}}
   - name: killed
     kill: custodian/leader
@@ -64,7 +67,8 @@ fn pods_from_a_chart_are_counted_crashed_and_killed_on_several_nodes() {
     sandbox.write("chart/templates/hook.yaml", hook);
     sandbox.write("values.yaml", format!("{{image: '{}', lease: overridden}}", image.0));
     let config = repository().join("kind-configs/multi-node.yaml");
-    let ran = on_kind(&sandbox, "chart", &FROM_A_CHART.replace("CONFIG", config.to_str().unwrap())).exits(0);
+    let ran = on_kind(&sandbox, "chart", &FROM_A_CHART.replace("CONFIG", config.to_str().unwrap()));
+    assert_passed_but_for_silences(&ran, &["frozen", "kept-down"]);
     assert_eq!(ran.check("restarted")["measured"]["restarts"], 1);
 }
 

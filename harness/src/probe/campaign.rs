@@ -28,10 +28,13 @@ use crate::{
     schedule::{Error, Invocation, folders},
 };
 
-/// What a trial costs a core, mostly for its boot.
-const CORE_TIME_PER_TRIAL: Duration = Duration::from_secs(10);
-/// The same on a cluster that is reset, with its share of the first boots.
-const CORE_TIME_AFTER_A_RESET: Duration = Duration::from_secs(6);
+/// How many times the CPU of a reference run a trial costs, with its share of the runs that confirm findings or prepare updates.
+/// In public operators it is from 1.2 to 2.9.
+const COST_AFTER_A_RESET: u32 = 2;
+/// The same if each trial boots its cluster.
+const COST_WITH_A_BOOT: u32 = 3;
+/// For a cluster whose processes cannot be measured.
+const LEAST_CORE_TIME: Duration = Duration::from_secs(4);
 
 /// So many runs to a core go on however busy it is.
 const LEAST_RUNS_PER_CORE: usize = 2;
@@ -144,7 +147,8 @@ impl Campaign {
         // The control is one too.
         let trials = plan.iter().filter_map(Planned::trial).count() + 1;
         let is_reset = matches!(context.subject.source.reuse, Reuse::Shares(_) | Reuse::Leaves(_));
-        let each = if is_reset { CORE_TIME_AFTER_A_RESET } else { CORE_TIME_PER_TRIAL };
+        let cost = if is_reset { COST_AFTER_A_RESET } else { COST_WITH_A_BOOT };
+        let each = LEAST_CORE_TIME.max(context.habits.cpu * cost);
         let estimate = began.elapsed() + each * u32::try_from(trials.div_ceil(cores())).unwrap_or(1);
         format!(
             "Distinct writes: {}. Locks: {}. {trials} trials should take about {}; a finding adds up to {}.",

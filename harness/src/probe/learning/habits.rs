@@ -76,6 +76,8 @@ pub struct Habits {
     pub fillers: Vec<Filler>,
     /// By operator.
     pub peak_memory: BTreeMap<String, u64>,
+    /// What a healthy run costs, with its cluster's boot.
+    pub cpu: Duration,
     /// The kinds that own something that the operator wrote.
     pub owners: BTreeSet<String>,
     /// The most of each thing that it did in any run.
@@ -167,6 +169,7 @@ impl Habits {
             locks: first.locks.iter().filter(in_all).cloned().collect(),
             fillers: first.fillers.clone(),
             peak_memory: first.peak_memory.keys().filter_map(peak).collect(),
+            cpu: first.cpu,
             owners: owners.filter_map(|owner| owner["kind"].as_str().map(Into::into)).collect(),
         })
     }

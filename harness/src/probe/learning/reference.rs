@@ -84,6 +84,8 @@ pub struct Reference {
     pub fillers: Vec<Filler>,
     /// By operator.
     pub peak_memory: BTreeMap<String, u64>,
+    /// That of the operators and of the cluster, since its boot.
+    pub cpu: Duration,
     /// After the last act.
     pub held: Vec<Held>,
     pub edits: Vec<Edit>,
@@ -196,6 +198,10 @@ impl Watcher<'_> {
             let name = format!("healthy/{}", subject.tag(operator));
             take(run, Step::expect(name.trim_end_matches('/'), Check::process(operator).running(true))).await?;
         }
+        reference.cpu = self.recorder.read(|history| {
+            let latest = BTreeMap::from_iter(history.samples.iter().map(|sample| (&sample.replica, sample.cpu)));
+            latest.into_values().sum()
+        });
         if is_first {
             reference.keeps_real_time = self.test_clock(run).await?;
         }

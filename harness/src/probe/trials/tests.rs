@@ -104,6 +104,7 @@ pub fn habits(subject: &Subject) -> Habits {
             .collect(),
         fillers: vec![Filler { resource: secrets, blank: Ok(json!({"apiVersion": "v1", "kind": "Secret"})) }],
         peak_memory: [("op".into(), 1 << 20)].into(),
+        cpu: Duration::ZERO,
         owners: Default::default(),
         tally: Default::default(),
         held: Vec::new(),

@@ -21,7 +21,9 @@ use crate::{
 const BACKING_OFF: Duration = Duration::from_secs(5);
 const RETRY_WINDOW: Duration = Duration::from_secs(10);
 const MOST_RETRIES: u64 = 4;
+/// A burst also ends after `--settle`. An operator that retries slowly would otherwise spend its patience on failing again.
 const BURST: u64 = 3;
+const NOT_ALWAYS_READ: &str = "The operator does not make that request in every run.";
 /// The name of the step that holds retries back.
 const HOLD: &str = "probe-hold";
 
@@ -65,19 +67,19 @@ fn write_bursts(context: &Context<'_>, trials: &mut Vec<Planned>) {
                 continue;
             }
             let moment = if named.insert((tag, sort.clone())) { "" } else { &*habit.act.name };
-            let situation = format!("When `{write}` got 500, {BURST} times");
+            let situation = format!("When `{write}` got 500 for a moment");
             let mut script = Script::new(context, Some(Kind::Backoff), &format!("{tag} {sort} {moment}"), situation);
             script.until(act).inject(Fault::status(500).matching(write.filter()).times(BURST)).act();
             script.step(Step::wait(Check::requests(write.filter()).min(1)).since(DISTURBANCE).within("1m"));
             // It may rightly exit, and then wait for its own lease to run out.
-            trials.push(script.allow(context.habits.take_over()).outcome().clear().finish().into());
+            trials.push(script.settle().clear().allow(context.habits.take_over()).outcome().finish().into());
         }
     }
 }
 
 /// One trial for each resource that it lists or watches, from the act in which it first does so.
 fn read_bursts(context: &Context<'_>, trials: &mut Vec<Planned>) {
-    let Context { subject, habits, .. } = context;
+    let Context { subject, habits, settings } = context;
     let mut done = BTreeSet::new();
     for (act, habit) in habits.acts.iter().enumerate() {
         for read in habit.requests.iter().filter(|one| matches!(one.verb, Verb::List | Verb::Watch) && one.accepted()) {
@@ -86,12 +88,14 @@ fn read_bursts(context: &Context<'_>, trials: &mut Vec<Planned>) {
                 continue;
             }
             let detail = format!("{} {verb} {resource}", subject.tag(&read.client));
-            let situation = format!("When `{verb} {resource}` got 500, {BURST} times");
+            let situation = format!("When `{verb} {resource}` got 500 for a moment");
             let mut script = Script::new(context, Some(Kind::Backoff), &detail, situation);
             let reads = Filter::client(&*read.client).verb(verb.as_str()).resource(resource);
-            let fault = Fault::status(500).matching(reads).times(BURST);
-            script.until(act).inject_or_skip(fault, "The operator does not make that request in every run.");
-            trials.push(script.allow(habits.take_over()).finish().into());
+            let fault = Fault::status(500).matching(reads.clone()).times(BURST);
+            let tries = Claim::state("tries", resource, Check::requests(reads).min(1)).or_skip(NOT_ALWAYS_READ);
+            script.until(act).inject_or_skip(fault, NOT_ALWAYS_READ).act();
+            script.expect([tries], |step| step.since(DISTURBANCE).within(span(settings.patience)));
+            trials.push(script.settle().clear().allow(habits.take_over()).outcome().finish().into());
         }
     }
 }

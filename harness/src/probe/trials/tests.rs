@@ -190,6 +190,16 @@ fn of_several_operators_each_is_crashed_and_deposed_in_trials_of_its_own() {
 }
 
 #[test]
+fn the_patience_of_a_backoff_trial_begins_when_its_errors_have_ended() {
+    for (trial, _) in planned(Kind::Backoff) {
+        let is_clear = |step: &crate::scenario::build::Step| step.clone().written().unwrap()["clear"] == DISTURBANCE;
+        let errors = trial.disturbance.unwrap().step..trial.steps.iter().position(is_clear).unwrap();
+        let mut states = trial.purposes.values().filter(|purpose| purpose.meaning == Meaning::State);
+        assert!(!states.any(|purpose| errors.contains(&purpose.step)), "{}", trial.name);
+    }
+}
+
+#[test]
 fn two_locks_of_one_name_have_a_check_each() {
     let (trial, _) = &planned(Kind::Lease)[0];
     assert!(trial.purposes.contains_key("hands-over/lock") && trial.purposes.contains_key("hands-over/lock-2"));

@@ -254,6 +254,12 @@ impl Subject {
         steps.iter().filter(|step| !is_needless(step)).cloned().collect()
     }
 
+    /// Whether the cluster has the kind of `object` before the operators start.
+    pub fn set_up_serves(&self, object: &Value) -> bool {
+        Object::try_from(object.clone())
+            .is_ok_and(|object| shipped::foreign_kinds(&[object], &self.fixtures).is_empty())
+    }
+
     /// What tells `operator` from the others in the name of a trial.
     pub fn tag<'a>(&self, operator: &'a str) -> &'a str {
         if self.operators.len() > 1 { operator } else { "" }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use http::Method;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::census::content;
 use crate::{
@@ -59,10 +59,28 @@ async fn blank(resource: &Resource, api: &Api, namespace: &str) -> Result<Value,
     }
     let list = api.get(&format!("{}?limit=1", resource.path(None, None))).await?;
     content(&list["items"][0]).for_each(|(key, value)| candidate[key] = value.clone());
-    if resource.kind == "Pod" && candidate["spec"].is_object() {
-        // They would keep the scheduler and the nodes from the workload's.
-        candidate["spec"]["nodeName"] = Value::Null;
-        candidate["spec"]["schedulerName"] = NO_NODE.into();
+    if resource.kind == "Pod"
+        && let Some(spec) = candidate["spec"].as_object_mut()
+    {
+        untie_pod(spec);
     }
     dry_run(candidate).await
+}
+
+/// Copies must leave the scheduler and the nodes to the workload, and their namespace has no account but the default.
+fn untie_pod(spec: &mut Map<String, Value>) {
+    spec.retain(|field, _| !matches!(&**field, "nodeName" | "serviceAccount" | "serviceAccountName"));
+    spec.insert("schedulerName".into(), NO_NODE.into());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_of_a_pod_needs_neither_the_node_nor_the_account_of_its_original() {
+        let mut spec = json!({"nodeName": "a", "serviceAccount": "op", "serviceAccountName": "op", "containers": []});
+        untie_pod(spec.as_object_mut().unwrap());
+        assert_eq!(spec, json!({"containers": [], "schedulerName": NO_NODE}));
+    }
 }

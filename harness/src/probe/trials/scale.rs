@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{
     claim::Claim,
-    script::{DISTURBANCE, Script, span},
+    script::{DISTURBANCE, RESTART, Script, span},
     trial::{Context, Planned, Skipped, Veto},
 };
 use crate::{
@@ -74,13 +74,14 @@ fn crowd(context: &Context<'_>, Filler { resource, blank }: &Filler) -> Planned 
         "Secret" => template["stringData"] = json!({"padding": padding}),
         _ => template["metadata"]["annotations"] = json!({"padding": padding}),
     }
+    let is_there_before_it = subject.set_up_serves(&template);
     let mut crowd = Populate::template(template, CROWD);
     if resource.namespaced {
         crowd = crowd.in_namespaces([UNRELATED]);
     } else {
         script.without_count_of(kind);
     }
-    script.without_count_of("Namespace").unless(Veto::Related).lives(None).disturb(Step::populate(crowd));
+    script.without_count_of("Namespace").unless(Veto::Related).lives(None);
     let lists = subject.clients().resource(plural);
     let mut claims = vec![Claim::conduct("lists", LISTS_FAIL, Check::lists(lists.clone()).max_failed(0))];
     claims.extend(habits.peak_memory.iter().map(|(operator, healthy)| {
@@ -93,9 +94,15 @@ fn crowd(context: &Context<'_>, Filler { resource, blank }: &Filler) -> Planned 
     // Its memory tells nothing until that list is in. One in a single namespace would be in long before.
     let across = Check::lists(lists.namespace("")).min_complete(1);
     let whole = Claim::conduct("lists-whole", LIST_NEVER_ENDS, across);
-    script.until(through + 1);
-    script.expect([whole], |step| step.after(DISTURBANCE).within(span(context.settings.patience + LIST_PATIENCE)));
-    script.settle().expect(claims, |step| step.after(DISTURBANCE)).stop().into()
+    if is_there_before_it {
+        script.disturb(Step::populate(crowd)).until(through + 1);
+    } else {
+        // The kind comes with the operator, so only its second start can be among them.
+        script.until(through + 1).disturb(Step::populate(crowd)).take_down().bring_up().outcome();
+    }
+    let among_them = |step: Step| if is_there_before_it { step.after(DISTURBANCE) } else { step.since(RESTART) };
+    script.expect([whole], |step| among_them(step).within(span(context.settings.patience + LIST_PATIENCE)));
+    script.settle().expect(claims, among_them).stop().into()
 }
 
 /// Whether the operator acts on every object of this kind that it is given.

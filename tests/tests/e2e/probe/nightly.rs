@@ -151,6 +151,23 @@ fn it_works_on_a_shell_script_that_polls() {
 }
 
 #[test]
+#[ignore = "starts 6 clusters"]
+fn a_crowd_of_a_kind_that_the_operator_ships_is_found_on_a_new_cluster_too() {
+    let sandbox = Sandbox::new();
+    let as_admin = std::fs::read_to_string(file("gardener-deployment.yaml"))
+        .unwrap()
+        .replace("kind: ClusterRole, name: gardener", "kind: ClusterRole, name: cluster-admin");
+    let shipped = [repository().join("harness/src/populate/csv-crd.yaml"), sandbox.write("shipped.yaml", &as_admin)];
+    let mut command = sandbox.command(&["probe", "--only=scale", "--apply=hub-crd.yaml", "--workload=hub.yaml"]);
+    command.args(shipped.map(|path| format!("--manifests={}", path.display())));
+    command.args(["--", "test-operator", "multiclusterhub", "--csv-read=cached"]);
+    command.current_dir(repository().join("suites/scenarios/openshift/manifests"));
+    Ran::from(command.output().unwrap())
+        .exits(1)
+        .says("unrelated clusterserviceversions of 19.5 KiB each, its memory grew");
+}
+
+#[test]
 #[ignore = "starts 35 clusters"]
 fn the_five_bugs() {
     let csv_crd = repository().join("harness/src/populate/csv-crd.yaml");

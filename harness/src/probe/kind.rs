@@ -34,6 +34,8 @@ macro_rules! kinds {
 
 kinds! {
     Resync: "resync", "Compare before writing, and write only what differs.";
+    // Its waits cannot be skipped and a finding takes two of them, so a short probe has to begin it early.
+    Outage: "outage", "Retry, or exit, when the apiserver is not there.";
     Update: "update", "Reconcile every field of what exists, and remove what the spec no longer asks for.";
     Drift: "drift", "Watch what the operator owns, and put it right whenever it differs from what is wanted.";
     Teardown: "teardown", "Let a finalizer go when what it needs has already gone, and create nothing while deleting.";
@@ -49,7 +51,6 @@ kinds! {
     Lease: "lease", "Start a new leader from what exists in the cluster.";
     Backoff: "backoff", "Retry after every error, and take none as final.";
     Conflict: "conflict", "Read the object again after a conflict, and retry.";
-    Outage: "outage", "Retry, or exit, when the apiserver is not there.";
     Watch: "watch", "Open a new watch when one ends, and list again after a 410.";
     Discovery: "discovery", "Carry on with the groups that answered, and look for the others again.";
     Scale: "scale", "Narrow the cache with a selector, or read such objects directly.";

@@ -50,8 +50,8 @@ pub struct Args {
     /// Manifests to apply after it has started, in order; they are then deleted
     #[arg(long, value_name = "PATH")]
     workload: Vec<PathBuf>,
-    /// Only these trials, or kinds of trial: resync, outage, update, drift, teardown, recreate, idle-writes, restart, neighbour,
-    /// pods, rbac, crash, stale, lost-reply, lease, backoff, conflict, watch, discovery, scale
+    /// Only these trials, or kinds of trial: resync, outage, update, drift, teardown, recreate, idle-writes, restart,
+    /// neighbour, pods, rbac, crash, stale, lost-reply, lease, backoff, conflict, watch, discovery, scale
     #[arg(long, value_name = "KIND|TRIAL", value_delimiter = ',')]
     only: Vec<Choice>,
     /// Make the healthy runs, and list the trials in their order instead of running them

@@ -21,7 +21,8 @@ use crate::{
 const BACKING_OFF: Duration = Duration::from_secs(5);
 const RETRY_WINDOW: Duration = Duration::from_secs(10);
 const MOST_RETRIES: u64 = 4;
-/// A burst also ends after `--settle`. An operator that retries slowly would otherwise spend its patience on failing again.
+/// A burst of failed writes also ends after `--settle`. An operator that retries slowly would otherwise spend its patience on
+/// failing again.
 const BURST: u64 = 3;
 const NOT_ALWAYS_READ: &str = "The operator does not make that request in every run.";
 /// The name of the step that holds retries back.
@@ -78,6 +79,9 @@ fn write_bursts(context: &Context<'_>, trials: &mut Vec<Planned>) {
 }
 
 /// One trial for each resource that it lists or watches, from the act in which it first does so.
+///
+/// Every such read fails until `--settle` has passed. An operator reads again at each event, so after a fixed number of errors
+/// the next event could do the work of a retry that is missing.
 fn read_bursts(context: &Context<'_>, trials: &mut Vec<Planned>) {
     let Context { subject, habits, settings } = context;
     let mut done = BTreeSet::new();
@@ -91,7 +95,7 @@ fn read_bursts(context: &Context<'_>, trials: &mut Vec<Planned>) {
             let situation = format!("When `{verb} {resource}` got 500 for a moment");
             let mut script = Script::new(context, Some(Kind::Backoff), &detail, situation);
             let reads = Filter::client(&*read.client).verb(verb.as_str()).resource(resource);
-            let fault = Fault::status(500).matching(reads.clone()).times(BURST);
+            let fault = Fault::status(500).matching(reads.clone());
             let tries = Claim::state("tries", resource, Check::requests(reads).min(1)).or_skip(NOT_ALWAYS_READ);
             script.until(act).inject_or_skip(fault, NOT_ALWAYS_READ).act();
             script.expect([tries], |step| step.since(DISTURBANCE).within(span(settings.patience)));

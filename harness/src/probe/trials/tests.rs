@@ -53,7 +53,13 @@ pub fn habits(subject: &Subject) -> Habits {
         reply: Some(Reply { code: 201, effect: Some(Effect::Changed), ..Reply::default() }),
         ..Request::default()
     };
-    let list = Request { verb: Verb::List, resource: "configmaps".into(), ..Request::default() };
+    let list = Request {
+        client: "op".into(),
+        verb: Verb::List,
+        resource: "configmaps".into(),
+        reply: Some(Reply { code: 200, ..Reply::default() }),
+        ..Request::default()
+    };
     let write = |operator: &String| Write {
         client: operator.as_str().into(),
         verb: request.verb,
@@ -197,6 +203,14 @@ fn the_patience_of_a_backoff_trial_begins_when_its_errors_have_ended() {
         let mut states = trial.purposes.values().filter(|purpose| purpose.meaning == Meaning::State);
         assert!(!states.any(|purpose| errors.contains(&purpose.step)), "{}", trial.name);
     }
+}
+
+#[test]
+fn a_read_keeps_failing_however_many_events_make_the_operator_repeat_it() {
+    let trials = planned(Kind::Backoff);
+    let (trial, _) = trials.iter().find(|(trial, _)| trial.name == "backoff-list-configmaps").unwrap();
+    let fault = &trial.steps[trial.disturbance.unwrap().step].clone().written().unwrap()["inject"];
+    assert_eq!((&fault["status"], fault.get("times")), (&json!(500), None));
 }
 
 #[test]
